@@ -1,0 +1,33 @@
+"""Caption images by contrast with other images."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "fit", "load_config", "load_run", "score"]
+
+if TYPE_CHECKING:
+    from jaxcap.config import load_config
+    from jaxcap.errors import InputError
+    from jaxcap.metrics import score
+    from jaxcap.runs.run import load_run
+    from jaxcap.training.fitting import fit
+
+# Imported on first use, so that `--help` and scoring never wait for JAX or TensorFlow.
+_HOMES = {
+    "InputError": "jaxcap.errors",
+    "fit": "jaxcap.training.fitting",
+    "load_config": "jaxcap.config",
+    "load_run": "jaxcap.runs.run",
+    "score": "jaxcap.metrics",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxcap' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,6 @@
+"""`python -m jaxcap COMMAND`."""
+
+from jaxcap.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,60 @@
+"""The command line. Each command is a module with `add_arguments` and `run`.
+
+A command imports its heavy dependencies inside `run`, so that `--help` answers at once.
+"""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from jaxcap import __version__
+from jaxcap.errors import DivergenceError, InputError
+
+COMMANDS = {
+    "train": "Train a captioner, or resume its run.",
+    "caption": "Describe your own images with a trained run.",
+    "evaluate": "Score a trained run on a split of its dataset.",
+    "score": "Score any model's captions against references.",
+    "prepare": "Extract a dataset's features ahead of training.",
+    "generate": "Render a CLEVR-style change dataset.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command and returns its exit status."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    name = _choose_command(argv[:1])
+    command = importlib.import_module(f"jaxcap.cli.{name}")
+    parser = argparse.ArgumentParser(prog=f"jaxcap {name}", description=COMMANDS[name])
+    command.add_arguments(parser)
+    arguments = parser.parse_intermixed_args(argv[1:])
+    _log_to_standard_error()
+    try:
+        command.run(arguments)
+    except (InputError, DivergenceError, OSError) as error:
+        print(f"jaxcap {name}: error: {error}", file=sys.stderr)
+        return 1 if isinstance(error, DivergenceError) else 2
+    except KeyboardInterrupt:
+        print(f"\njaxcap {name}: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _choose_command(argv: Sequence[str]) -> str:
+    parser = argparse.ArgumentParser(
+        prog="jaxcap", description="Caption images by contrast with other images."
+    )
+    parser.add_argument("--version", action="version", version=f"jaxcap {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser.parse_args(argv).command
+
+
+def _log_to_standard_error() -> None:
+    logger = logging.getLogger("jaxcap")
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False

@@ -1,0 +1,19 @@
+"""Progress bars, on standard error."""
+
+import sys
+
+from tqdm.auto import tqdm
+
+
+def progress_bar(description: str, total: int, unit: str, initial: int = 0) -> tqdm:
+    """A bar with the time left. It redraws rarely when it is written to a log file."""
+    return tqdm(
+        desc=description,
+        total=total,
+        initial=initial,
+        unit=unit,
+        dynamic_ncols=True,
+        smoothing=0.05,
+        mininterval=0.2 if sys.stderr.isatty() or "ipykernel" in sys.modules else 15,
+        maxinterval=60,
+    )
