@@ -1,0 +1,1 @@
+"""A generator of CLEVR-style image pairs, with captions that say what changed."""
