@@ -7,6 +7,8 @@ from jaxcap.errors import InputError
 # Raised whenever the same settings would give other images or captions.
 GENERATOR_VERSION = 1
 
+MAX_OBJECTS = 10
+
 
 @dataclass(frozen=True)
 class SceneSettings:
@@ -16,8 +18,9 @@ class SceneSettings:
         pairs: Image pairs in all splits together.
         image_width: In pixels.
         image_height: In pixels. CLEVR's frame is 3:2.
-        min_objects: The fewest objects in a scene, counting one that is added or dropped.
-        max_objects: The most objects in a scene.
+        min_objects: The fewest objects in an image. If it equals `max_objects`, additions and
+            removals have one fewer in one of their images.
+        max_objects: The most objects in an image.
         max_camera_angle: With None, both cameras are drawn independently, as in CLEVR-DC. With
             a number, the first is near CLEVR's usual camera and the second within that many
             degrees of the first.
@@ -40,8 +43,8 @@ class SceneSettings:
         self._require("pairs", 6, 1_000_000)
         self._require("image_width", 48, 1920)
         self._require("image_height", 32, 1280)
-        self._require("min_objects", 2, 10)
-        self._require("max_objects", 2, 10)
+        self._require("min_objects", 2, MAX_OBJECTS)
+        self._require("max_objects", 2, MAX_OBJECTS)
         self._require("val_fraction", 0, 1, whole=False)
         self._require("test_fraction", 0, 1, whole=False)
         self._require("seed", 0, 2**32 - 1)

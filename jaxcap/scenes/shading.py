@@ -1,0 +1,170 @@
+"""The colour that a ray sees: a studio lit like CLEVR's, with soft shadows and one reflection.
+
+Light is linear until `trace` encodes it for display. Strengths were matched to CLEVR's images by
+eye, not derived from physics.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxcap.scenes import geometry
+from jaxcap.scenes.geometry import NO_OBJECT
+from jaxcap.scenes.scene import SceneObject
+from jaxcap.scenes.vectors import Vector, choose
+
+# CLEVR's colours, as shares of 255 reflected.
+_ALBEDOS = {
+    "gray": (87, 87, 87),
+    "red": (173, 35, 35),
+    "blue": (42, 75, 215),
+    "green": (29, 105, 20),
+    "brown": (129, 74, 25),
+    "purple": (129, 38, 192),
+    "cyan": (41, 208, 208),
+    "yellow": (255, 238, 51),
+}
+_FLOOR_ALBEDO = (180, 180, 180)
+
+# The key, fill and back lamps, which all face the origin.
+LAMP_POSITIONS = ((6.4, -2.9, 4.3), (-4.7, -4.0, 3.0), (-1.2, 2.6, 5.8))
+_LAMP_POWERS = (Vector(17.0, 15.8, 13.6), Vector(3.0, 3.3, 4.2), Vector(4.6, 4.6, 4.6))
+
+_WHITE = Vector(1.0, 1.0, 1.0)
+_UP = Vector(0.0, 0.0, 1.0)
+_TO_SUN = Vector(0.4, -0.23, 0.887)
+_SUNLIGHT = 0.13
+_AMBIENT_LIGHT = 0.11
+_PENUMBRA = 0.09  # Half the width of a shadow's edge, per unit of distance from what casts it.
+
+
+class Stage(NamedTuple):
+    """A `View` as arrays."""
+
+    solids: jax.Array  # From `pack_solids`.
+    finishes: jax.Array  # From `pack_finishes`.
+    camera: jax.Array  # From `camera_frame`.
+    lamps: jax.Array  # [lamps, 3]
+
+
+class _Surface(NamedTuple):
+    """What each ray meets."""
+
+    owner: jax.Array  # The object's index, or NO_OBJECT for the floor.
+    point: Vector
+    normal: Vector
+    albedo: Vector
+    is_metal: jax.Array
+
+
+class _Light(NamedTuple):
+    direction: Vector  # Towards the light.
+    color: Vector
+
+
+def pack_finishes(objects: Sequence[SceneObject]) -> np.ndarray:
+    """Rows of red, green, blue and "is metal", with a column for each object and the floor."""
+    table = np.zeros((4, NO_OBJECT + 1), np.float32)
+    table[:3, NO_OBJECT] = _FLOOR_ALBEDO
+    for index, item in enumerate(objects):
+        table[:, index] = *_ALBEDOS[item.color], item.material == "metal"
+    table[:3] /= 255
+    return table
+
+
+@jax.jit
+def trace(stage: Stage, right: jax.Array, down: jax.Array) -> jax.Array:
+    """Display colours from 0 to 255 at screen positions. [3, rays]"""
+    origin, direction = geometry.camera_rays(stage.camera, right, down)
+    surface = _first_surface(stage, origin, direction)
+    lights = [
+        _Light(light.direction, light.color * _unshadowed(stage, surface, light.direction))
+        for light in _lights(stage, surface.point)
+    ]
+    ambient = _AMBIENT_LIGHT * _openness(stage, surface)
+    matte = _matte(surface, lights, ambient)
+    color = choose(surface.is_metal, _metal(stage, surface, direction, lights), matte)
+    # A gamma of 2 is close to sRGB's, and a square root is much cheaper than a power.
+    return 255 * jnp.sqrt(jnp.clip(jnp.stack([color.x, color.y, color.z]), 0, 1))
+
+
+def _first_surface(stage: Stage, origin: Vector, direction: Vector) -> _Surface:
+    distance, owner = geometry.nearest_hit(stage.solids, origin, direction)
+    # Rays above the horizon end far away, where the floor's even grey serves as a backdrop.
+    to_floor = jnp.maximum(origin.z, 0) / jnp.maximum(-direction.z, 1e-3)
+    is_floor = owner == NO_OBJECT
+    point = origin + direction * jnp.where(is_floor, to_floor, distance)
+    normal = geometry.surface_normal(geometry.solid_at(stage.solids, owner), point)
+    red, green, blue, is_metal = (row[owner] for row in stage.finishes)
+    return _Surface(
+        owner, point, choose(is_floor, _UP, normal), Vector(red, green, blue), is_metal > 0
+    )
+
+
+def _lights(stage: Stage, point: Vector) -> list[_Light]:
+    """The light that would reach a point if nothing stood in the way."""
+    lights = [_Light(_TO_SUN, _WHITE * _SUNLIGHT)]
+    for position, power in zip(stage.lamps, _LAMP_POWERS, strict=True):
+        lamp = Vector(*position)
+        offset = lamp - point
+        nearness = 1 / jnp.sqrt(offset.dot(offset))
+        direction = offset * nearness
+        aim = jnp.maximum(direction.dot(lamp.normalized()), 0)
+        lights.append(_Light(direction, power * (aim * nearness**2)))
+    return lights
+
+
+def _unshadowed(stage: Stage, surface: _Surface, to_light: Vector) -> jax.Array:
+    """The share of a light that arrives, judged by how closely its ray passes each object."""
+
+    def dim(index: jax.Array, share: jax.Array) -> jax.Array:
+        solid = geometry.solid_at(stage.solids, index)
+        reach = jnp.maximum((solid.centre - surface.point).dot(to_light), 0)
+        gap = geometry.clearance(solid, surface.point + to_light * reach)
+        edge = jnp.minimum(_PENUMBRA * reach + 1e-3, solid.half_height)
+        passing = jnp.clip(0.5 + 0.5 * gap / edge, 0, 1)
+        return jnp.where(surface.owner == index, share, share * passing)
+
+    count = geometry.count_solids(stage.solids)
+    return jax.lax.fori_loop(0, count, dim, jnp.ones_like(surface.point.x))
+
+
+def _openness(stage: Stage, surface: _Surface) -> jax.Array:
+    """The share of ambient light that arrives, with each object taken as a ball."""
+
+    def dim(index: jax.Array, share: jax.Array) -> jax.Array:
+        solid = geometry.solid_at(stage.solids, index)
+        offset = solid.centre - surface.point
+        squared = offset.dot(offset)
+        facing = jnp.maximum(offset.dot(surface.normal), 0)
+        covered = jnp.minimum(facing * solid.half_height**2 / (squared * jnp.sqrt(squared)), 1)
+        return jnp.where(surface.owner == index, share, share * (1 - covered))
+
+    count = geometry.count_solids(stage.solids)
+    return jax.lax.fori_loop(0, count, dim, jnp.ones_like(surface.point.x))
+
+
+def _matte(surface: _Surface, lights: Sequence[_Light], ambient: jax.Array | float) -> Vector:
+    received = _WHITE * ambient
+    for light in lights:
+        received += light.color * jnp.maximum(surface.normal.dot(light.direction), 0)
+    return surface.albedo * received
+
+
+def _metal(stage: Stage, surface: _Surface, view: Vector, lights: Sequence[_Light]) -> Vector:
+    """A tinted mirror of the floor, the other objects, the dark ceiling and the lights."""
+    mirrored = view - surface.normal * (2 * view.dot(surface.normal))
+    seen = _first_surface(stage, surface.point, mirrored)
+    reflection = _matte(seen, _lights(stage, seen.point), _AMBIENT_LIGHT)
+    ceiling = jnp.where(seen.owner == NO_OBJECT, jnp.clip(0.2 + 3 * mirrored.z, 0, 1), 0)
+    reflection = reflection * (1.1 - ceiling)
+
+    glints = Vector(0.0, 0.0, 0.0)
+    for light in lights:
+        miss = 1 - mirrored.dot(light.direction)
+        glints += light.color * (16 / (1 + 70 * miss) ** 2)
+        reflection += light.color * (1.0 / (1 + 3 * miss) ** 2)
+    return surface.albedo * (reflection + glints) + glints * 0.1
