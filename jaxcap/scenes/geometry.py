@@ -22,7 +22,7 @@ FAR = 1e4
 
 # Shape → the radius of its ball or tube, and of its edges' rounding, in half heights. A cube's
 # ball only blunts its corners.
-_PROPORTIONS = {"cube": (1.64, 0.16), "cylinder": (1.0, 0.07), "sphere": (1.0, 1.0)}
+_PROPORTIONS = {"cube": (1.62, 0.2), "cylinder": (1.0, 0.09), "sphere": (1.0, 1.0)}
 
 _INDEX_MASK = (1 << NO_OBJECT.bit_length()) - 1
 

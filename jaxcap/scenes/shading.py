@@ -31,7 +31,7 @@ _FLOOR_ALBEDO = (180, 180, 180)
 
 # The key, fill and back lamps, which all face the origin.
 LAMP_POSITIONS = ((6.4, -2.9, 4.3), (-4.7, -4.0, 3.0), (-1.2, 2.6, 5.8))
-_LAMP_POWERS = (Vector(17.0, 15.8, 13.6), Vector(3.0, 3.3, 4.2), Vector(4.6, 4.6, 4.6))
+_LAMP_POWERS = (Vector(12.5, 11.7, 10.2), Vector(2.6, 2.9, 3.6), Vector(3.6, 3.6, 3.6))
 
 _WHITE = Vector(1.0, 1.0, 1.0)
 _UP = Vector(0.0, 0.0, 1.0)
@@ -77,7 +77,7 @@ def pack_finishes(objects: Sequence[SceneObject]) -> np.ndarray:
 
 @jax.jit
 def trace(stage: Stage, right: jax.Array, down: jax.Array) -> jax.Array:
-    """Display colours from 0 to 255 at screen positions. [3, rays]"""
+    """The colours at screen positions, as integers whose bytes are red, green, blue and zero."""
     origin, direction = geometry.camera_rays(stage.camera, right, down)
     surface = _first_surface(stage, origin, direction)
     lights = [
@@ -87,8 +87,17 @@ def trace(stage: Stage, right: jax.Array, down: jax.Array) -> jax.Array:
     ambient = _AMBIENT_LIGHT * _openness(stage, surface)
     matte = _matte(surface, lights, ambient)
     color = choose(surface.is_metal, _metal(stage, surface, direction, lights), matte)
+    return _encode(color)
+
+
+def _encode(color: Vector) -> jax.Array:
+    """One integer a ray. Given three channels to return, XLA would shade each from scratch."""
     # A gamma of 2 is close to sRGB's, and a square root is much cheaper than a power.
-    return 255 * jnp.sqrt(jnp.clip(jnp.stack([color.x, color.y, color.z]), 0, 1))
+    red, green, blue = (
+        (255 * jnp.sqrt(jnp.clip(channel, 0, 1)) + 0.5).astype(jnp.int32)
+        for channel in (color.x, color.y, color.z)
+    )
+    return red | green << 8 | blue << 16
 
 
 def _first_surface(stage: Stage, origin: Vector, direction: Vector) -> _Surface:
@@ -97,11 +106,22 @@ def _first_surface(stage: Stage, origin: Vector, direction: Vector) -> _Surface:
     to_floor = jnp.maximum(origin.z, 0) / jnp.maximum(-direction.z, 1e-3)
     is_floor = owner == NO_OBJECT
     point = origin + direction * jnp.where(is_floor, to_floor, distance)
-    normal = geometry.surface_normal(geometry.solid_at(stage.solids, owner), point)
-    red, green, blue, is_metal = (row[owner] for row in stage.finishes)
+    normal = geometry.surface_normal(geometry.Solid(*_look_up(stage.solids, owner)), point)
+    red, green, blue, is_metal = _look_up(stage.finishes, owner)
     return _Surface(
         owner, point, choose(is_floor, _UP, normal), Vector(red, green, blue), is_metal > 0
     )
+
+
+def _look_up(table: jax.Array, owner: jax.Array) -> list[jax.Array]:
+    """Each row's entry for each ray. Indexing would do, but keeps XLA from vectorising."""
+    entries = []
+    for row in table:
+        entry = row[NO_OBJECT]
+        for index in range(NO_OBJECT):
+            entry = jnp.where(owner == index, row[index], entry)
+        entries.append(entry)
+    return entries
 
 
 def _lights(stage: Stage, point: Vector) -> list[_Light]:
@@ -160,11 +180,18 @@ def _metal(stage: Stage, surface: _Surface, view: Vector, lights: Sequence[_Ligh
     seen = _first_surface(stage, surface.point, mirrored)
     reflection = _matte(seen, _lights(stage, seen.point), _AMBIENT_LIGHT)
     ceiling = jnp.where(seen.owner == NO_OBJECT, jnp.clip(0.2 + 3 * mirrored.z, 0, 1), 0)
-    reflection = reflection * (1.1 - ceiling)
+    reflection *= 0.95 - 0.8 * ceiling
 
+    # CLEVR's metal is brushed, which draws a glint out into a streak down an upright side.
+    stretch = Vector(1, 1, jnp.where(jnp.abs(surface.normal.z) < 1e-3, 0.2, 1))
     glints = Vector(0.0, 0.0, 0.0)
     for light in lights:
-        miss = 1 - mirrored.dot(light.direction)
-        glints += light.color * (16 / (1 + 70 * miss) ** 2)
-        reflection += light.color * (1.0 / (1 + 3 * miss) ** 2)
-    return surface.albedo * (reflection + glints) + glints * 0.1
+        miss = (mirrored - light.direction) * stretch
+        glints += light.color * _lobe(miss, height=26, width=0.15)
+        reflection += light.color * _lobe(mirrored - light.direction, height=0.9, width=0.9)
+    return surface.albedo * (reflection + glints) + glints * 0.06
+
+
+def _lobe(miss: Vector, height: float, width: float) -> jax.Array:
+    """A bell curve that needs no exponential."""
+    return height / (1 + miss.dot(miss) / width**2) ** 2
