@@ -1,0 +1,103 @@
+"""`jaxcap score`: score any model's captions against references."""
+
+import argparse
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jaxcap.cli.tables import format_scores, format_table
+from jaxcap.errors import InputError
+from jaxcap.files import write_json
+
+if TYPE_CHECKING:
+    from jaxcap.metrics import Scores
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    def add_file(flag: str, description: str, required: bool = False) -> None:
+        parser.add_argument(flag, type=Path, metavar="FILE", required=required, help=description)
+
+    add_file("--predictions", "JSON in COCO's results format, or {id: caption}", required=True)
+    add_file("--references", "JSON in COCO's caption format, or {id: [captions]}", required=True)
+    add_file("--groups", "{id: [similar ids]}; adds the distinctiveness metrics")
+    add_file(
+        "--changes",
+        "{id: type}, scenes.json or type_mapping.json; adds scores for each type of change",
+    )
+    add_file("--document-frequencies", "references to count CIDEr's document frequencies in")
+    add_file("--baseline", "other predictions for the same ids, for a paired comparison")
+    parser.add_argument(
+        "--metrics",
+        metavar="A,B",
+        help="such as bleu_4,cider (default: all that the inputs and this machine allow)",
+    )
+    parser.add_argument("--intervals", action="store_true", help="add 95%% bootstrap intervals")
+    add_file("--details", "write everything to this JSON file, each example's scores included")
+    parser.add_argument("--json", action="store_true", help="print the totals as one JSON object")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from jaxcap.metrics import score_in_detail
+
+    _check_outputs(arguments)
+    scores = score_in_detail(
+        arguments.predictions,
+        arguments.references,
+        metrics=arguments.metrics,
+        groups=arguments.groups,
+        changes=arguments.changes,
+        document_frequencies=arguments.document_frequencies,
+        baseline=arguments.baseline,
+        intervals=arguments.intervals,
+        per_example=arguments.details is not None,
+    )
+    print(json.dumps(scores.total) if arguments.json else _format(scores))
+    if arguments.details:
+        write_json(arguments.details, scores.to_json())
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    details = arguments.details
+    if arguments.json and not details and (arguments.intervals or arguments.baseline):
+        raise InputError(
+            "--json prints only the totals. Add --details FILE for intervals and comparisons."
+        )
+    if details and details.is_dir():
+        raise InputError(f"--details {details} is a folder. Name a file.")
+    for name, path in vars(arguments).items():
+        is_input = name != "details" and isinstance(path, Path)
+        if details and is_input and path.resolve() == details.resolve():
+            raise InputError(f"--details would overwrite the input {path}. Name another file.")
+
+
+def _format(scores: "Scores") -> str:
+    sets = {"total": scores, **scores.subsets}
+    if scores.intervals or scores.baseline:
+        return "\n\n".join(_with_intervals(name, own) for name, own in sets.items())
+    return _side_by_side(sets) if scores.subsets else format_scores(scores.total)
+
+
+def _side_by_side(sets: Mapping[str, "Scores"]) -> str:
+    rows = [["", *sets], ["examples", *(str(own.examples) for own in sets.values())]]
+    for metric in sets["total"].total:
+        values = (own.total.get(metric) for own in sets.values())
+        rows.append([metric, *("-" if value is None else f"{value:.2f}" for value in values)])
+    return format_table(rows)
+
+
+def _with_intervals(name: str, scores: "Scores") -> str:
+    rows = [[f"{name} ({scores.examples})", "score"]]
+    if scores.intervals:
+        rows[0] += ["95% interval"]
+    if scores.baseline:
+        rows[0] += ["baseline", "difference", "paired 95% interval"]
+    for metric, value in scores.total.items():
+        row = [metric, f"{value:.2f}"]
+        if scores.intervals:
+            row += ["{:.2f} to {:.2f}".format(*scores.intervals[metric])]
+        if scores.baseline:
+            other, (low, high) = scores.baseline[metric], scores.difference_intervals[metric]
+            row += [f"{other:.2f}", f"{value - other:+.2f}", f"{low:+.2f} to {high:+.2f}"]
+        rows.append(row)
+    return format_table(rows)

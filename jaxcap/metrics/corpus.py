@@ -1,0 +1,134 @@
+"""The examples to score: all inputs checked against each other, tokenized, and in one order."""
+
+import dataclasses
+import itertools
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from typing import Any
+
+from jaxcap.metrics import inputs
+from jaxcap.metrics.change import CHANGE_TYPES
+from jaxcap.metrics.inputs import Input, Source
+from jaxcap.text.tokenizer import tokenize
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    """Captions are tokens joined by spaces. An input that was not given is empty.
+
+    Attributes:
+        ids: the examples to score, in the order of the references.
+        references: of those examples and of the images similar to them.
+        documents: the references that CIDEr's document frequencies come from, if not from `ids`.
+        unpredicted: how many images have references but no prediction.
+    """
+
+    ids: Sequence[str]
+    predictions: Mapping[str, str]
+    baseline: Mapping[str, str]
+    references: Mapping[str, Sequence[str]]
+    groups: Mapping[str, Sequence[str]]
+    changes: Mapping[str, Mapping[str, Any]]
+    documents: Sequence[Sequence[str]]
+    unpredicted: int
+
+    def subset(self, rows: Iterable[int]) -> "Corpus":
+        return dataclasses.replace(self, ids=[self.ids[row] for row in rows], unpredicted=0)
+
+    def rows_by_change(self) -> dict[str, list[int]]:
+        """The changed pairs, the distractors and each type of change, where there are any."""
+        if not self.changes:
+            return {}
+        rows: dict[str, list[int]] = {name: [] for name in ["changed", "distractor", *CHANGE_TYPES]}
+        for row, pair in enumerate(self.ids):
+            kind = self.changes[pair]["type"]
+            rows[kind].append(row)
+            if kind != "distractor":
+                rows["changed"].append(row)
+        return {name: own for name, own in rows.items() if own}
+
+
+def load_corpus(
+    predictions: Input,
+    references: Input,
+    *,
+    groups: Input | None,
+    changes: Input | None,
+    document_frequencies: Input | None,
+    baseline: Input | None = None,
+) -> Corpus:
+    predicted_source = Source.open(predictions, "predictions")
+    predicted = inputs.read_predictions(predicted_source)
+    truth_source = Source.open(references, "references")
+    truth = inputs.read_references(truth_source)
+    if unknown := _missing(predicted, truth):
+        predicted_source.refuse(
+            f"no references for {unknown} in {truth_source.name}, whose ids look like "
+            f"{next(iter(truth))!r}. Check that both are of the same split."
+        )
+    ids = [image for image in truth if image in predicted]
+
+    similar = {} if groups is None else _load_groups(groups, ids, truth, truth_source.name)
+    needed = dict.fromkeys(itertools.chain(ids, *similar.values()))
+    return Corpus(
+        ids=ids,
+        predictions={image: _tokenized(predicted[image]) for image in ids},
+        baseline={} if baseline is None else _load_baseline(baseline, predicted),
+        references={image: [_tokenized(text) for text in truth[image]] for image in needed},
+        groups=similar,
+        changes={} if changes is None else _load_changes(changes, ids),
+        documents=[] if document_frequencies is None else _load_documents(document_frequencies),
+        unpredicted=len(truth) - len(ids),
+    )
+
+
+def _load_groups(
+    given: Input, ids: Sequence[str], references: Container[str], references_name: str
+) -> dict[str, list[str]]:
+    source = Source.open(given, "groups")
+    groups = inputs.read_groups(source)
+    if missing := _missing(ids, groups):
+        source.refuse(f"no group for {missing}. Give each scored image a list of similar ids.")
+    for image in ids:
+        if unknown := _missing(groups[image], references):
+            source.refuse(
+                f"the group of {image!r} holds {unknown}, without references in "
+                f"{references_name}. Give references for every similar image."
+            )
+    return {image: groups[image] for image in ids}
+
+
+def _load_changes(given: Input, ids: Sequence[str]) -> dict[str, Mapping[str, Any]]:
+    source = Source.open(given, "changes")
+    changes = inputs.read_changes(source)
+    if missing := _missing(ids, changes):
+        source.refuse(f"no change for {missing}. Give the type of every scored pair, under its id.")
+    return changes
+
+
+def _load_baseline(given: Input, predicted: Collection[str]) -> dict[str, str]:
+    source = Source.open(given, "baseline")
+    baseline = inputs.read_predictions(source)
+    remedy = "A paired comparison needs captions for the same ids from both."
+    if missing := _missing(predicted, baseline):
+        source.refuse(f"no caption for {missing}. {remedy}")
+    if extra := _missing(baseline, predicted):
+        source.refuse(f"the predictions have no caption for {extra}. {remedy}")
+    return {image: _tokenized(caption) for image, caption in baseline.items()}
+
+
+def _load_documents(given: Input) -> list[list[str]]:
+    references = inputs.read_references(Source.open(given, "document_frequencies"))
+    return [[_tokenized(caption) for caption in own] for own in references.values()]
+
+
+def _tokenized(caption: str) -> str:
+    return " ".join(tokenize(caption))
+
+
+def _missing(ids: Iterable[str], known: Container[str]) -> str:
+    """A phrase that names the ids that are not known. It is empty if all are."""
+    missing = [repr(image) for image in ids if image not in known]
+    if len(missing) <= 1:
+        return f"the id {missing[0]}" if missing else ""
+    more = f" and {len(missing) - 3:,} more" if len(missing) > 3 else ""
+    return f"the ids {', '.join(missing[:3])}{more}"

@@ -1,0 +1,161 @@
+"""Reading captions, groups and changes, from files or from values in memory.
+
+Every id becomes a string, so that `42` and `"42"` are the same image.
+"""
+
+import dataclasses
+import numbers
+import os
+import reprlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from jaxcap.errors import InputError, suggest
+from jaxcap.files import PathLike, read_json
+from jaxcap.metrics.change import CHANGE_TYPES
+
+Input = PathLike | Mapping[Any, Any] | Sequence[Mapping[str, Any]]
+
+_CAPTION_FORMATS = 'COCO\'s format, [{"image_id": 1, "caption": "..."}], or a map {id: captions}'
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """An input's value, with the name that messages call it by."""
+
+    name: str
+    value: Any
+
+    @classmethod
+    def open(cls, given: Input, role: str) -> "Source":
+        if isinstance(given, str | os.PathLike):
+            return cls(os.fspath(given), read_json(given))
+        return cls(role, given)
+
+    def refuse(self, problem: str) -> NoReturn:
+        raise InputError(f"{self.name}: {problem}")
+
+
+def read_references(source: Source) -> dict[str, list[str]]:
+    """Each image's captions."""
+    value = source.value
+    if isinstance(value, Mapping) and "annotations" in value:
+        value = value["annotations"]
+    captions: dict[str, list[str]] = {}
+    if isinstance(value, Mapping):
+        for image, given in _by_id(source, value):
+            items = given if _is_list(given) else [given]
+            if len(items):
+                captions[image] = [_caption(source, image, item) for item in items]
+    elif _is_list(value):
+        for place, record in enumerate(value, start=1):
+            if not isinstance(record, Mapping) or "image_id" not in record:
+                source.refuse(f'entry {place} has no "image_id". Use {_CAPTION_FORMATS}.')
+            image = _id(source, record["image_id"])
+            captions.setdefault(image, []).append(_caption(source, image, record))
+    if not captions:
+        source.refuse(f"found no captions. Use {_CAPTION_FORMATS}.")
+    return captions
+
+
+def read_predictions(source: Source) -> dict[str, str]:
+    """Each image's one caption."""
+    captions = read_references(source)
+    for image, own in captions.items():
+        if len(own) > 1:
+            source.refuse(f"the id {image!r} has {len(own)} predictions. Keep one for each id.")
+    return {image: own[0] for image, own in captions.items()}
+
+
+def read_groups(source: Source) -> dict[str, list[str]]:
+    """Each image's similar images."""
+    if not isinstance(source.value, Mapping):
+        source.refuse("groups must be a map {id: [similar ids]}.")
+    groups = {}
+    for image, given in _by_id(source, source.value):
+        if not _is_list(given):
+            source.refuse(f"the group of {image!r} is {reprlib.repr(given)}. Give a list of ids.")
+        group = [_id(source, member) for member in given]
+        if image in group:
+            source.refuse(f"the group of {image!r} holds that id itself. List only the others.")
+        if len(set(group)) < len(group):
+            repeated = max(group, key=group.count)
+            source.refuse(f"the group of {image!r} repeats the id {repeated!r}. List it once.")
+        groups[image] = group
+    return groups
+
+
+def read_changes(source: Source) -> dict[str, Mapping[str, Any]]:
+    """Each pair's true change: its "type" and, where it is known, its "object"."""
+    value = source.value
+    if isinstance(value, Mapping) and "format_version" in value:
+        if value["format_version"] != 1:
+            source.refuse(f"format_version {value['format_version']!r} is unknown. Upgrade jaxcap.")
+        value = value.get("pairs")
+    if not isinstance(value, Mapping):
+        source.refuse("changes must be a map {id: type}, a scenes.json or a type_mapping.json.")
+    if all(map(_is_list, value.values())):
+        value = _invert_type_mapping(source, value)
+    return {pair: _change(source, pair, given) for pair, given in _by_id(source, value)}
+
+
+def _invert_type_mapping(source: Source, pairs_by_type: Mapping[str, Any]) -> dict[str, str]:
+    types: dict[str, str] = {}
+    for kind, pairs in pairs_by_type.items():
+        for pair in (_id(source, given) for given in pairs):
+            if types.setdefault(pair, kind) != kind:
+                source.refuse(f"the id {pair!r} is under {types[pair]!r} and {kind!r}. Keep one.")
+    # CLEVR-Change lists only changed pairs. Each has a distractor, whose id ends in "_n".
+    return {f"{pair}_n": "distractor" for pair in types} | types
+
+
+def _change(source: Source, pair: str, given: Any) -> Mapping[str, Any]:
+    change = given if isinstance(given, Mapping) else {"type": given}
+    kind, states = change.get("type"), change.get("object") or {}
+    if not isinstance(kind, str) or kind not in CHANGE_TYPES:
+        source.refuse(
+            f"the id {pair!r} has the unknown type {reprlib.repr(kind)}. "
+            + suggest(str(kind), CHANGE_TYPES)
+        )
+    if not isinstance(states, Mapping) or not all(
+        isinstance(states.get(time) or {}, Mapping) for time in ("before", "after")
+    ):
+        source.refuse(
+            f'the "object" of {pair!r} must map "before" and "after" to attributes, '
+            "as in a generated scenes.json."
+        )
+    return change
+
+
+def _by_id(source: Source, mapping: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    seen = set()
+    for key, value in mapping.items():
+        if (image := _id(source, key)) in seen:
+            source.refuse(f"the id {image!r} appears twice. Keep only one.")
+        seen.add(image)
+        yield image, value
+
+
+def _id(source: Source, given: Any) -> str:
+    if isinstance(given, str) or type(given) is int:
+        return str(given)
+    # Data frames and spreadsheets turn 42 into 42.0.
+    if isinstance(given, numbers.Real) and not isinstance(given, bool) and given % 1 == 0:
+        return f"{given:.0f}" if isinstance(given, float | np.floating) else str(given)
+    source.refuse(f"{reprlib.repr(given)} is not an id. Use whole numbers or strings.")
+
+
+def _caption(source: Source, image: str, given: Any) -> str:
+    caption = given.get("caption", given) if isinstance(given, Mapping) else given
+    if not isinstance(caption, str):
+        source.refuse(
+            f"the id {image!r} has {reprlib.repr(caption)} in place of a caption's text. "
+            f"Use {_CAPTION_FORMATS}."
+        )
+    return caption
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | np.ndarray)

@@ -1,0 +1,67 @@
+"""A metric as a formula over sums of per-example statistics.
+
+In that form one pass over the captions gives the corpus score, each example's score, the score of
+any subset, and bootstrap intervals.
+"""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+_RESAMPLES = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Measurement:
+    """One metric on one set of predictions.
+
+    Attributes:
+        statistics: [examples, columns]. A row of NaN marks an example that does not count.
+        formula: maps sums of rows, [sums, columns], to their scores, [sums].
+    """
+
+    statistics: np.ndarray
+    formula: Callable[[np.ndarray], np.ndarray]
+
+    @property
+    def counted(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.statistics[:, 0])))
+
+    def total(self) -> float:
+        return float(self.formula(np.nansum(self.statistics, axis=0, keepdims=True))[0])
+
+    def per_example(self) -> np.ndarray:
+        return self.formula(self.statistics)
+
+    def subset(self, rows: Sequence[int]) -> "Measurement":
+        return Measurement(self.statistics[list(rows)], self.formula)
+
+    def bootstrap(self) -> np.ndarray:
+        """The scores of resamples of the examples.
+
+        The draws depend only on the number of examples, so two systems' resamples are paired.
+        """
+        statistics = np.nan_to_num(self.statistics)
+        size = len(statistics)
+        random = np.random.default_rng(0)
+        draws = (random.integers(size, size=size) for _ in range(_RESAMPLES))
+        sums = [np.bincount(draw, minlength=size) @ statistics for draw in draws]
+        return self.formula(np.stack(sums))
+
+
+def mean_of(values: Sequence[float | None] | np.ndarray, scale: float = 100) -> Measurement:
+    """The mean of one value for each example, leaving out None and NaN."""
+    column = scale * np.asarray(values, dtype=float)
+    return Measurement(np.stack([column, np.where(np.isnan(column), np.nan, 1)], axis=1), _quotient)
+
+
+def _quotient(sums: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return sums[:, 0] / sums[:, 1]
+
+
+def interval(resampled: np.ndarray) -> tuple[float, float]:
+    """The central 95% of bootstrap scores."""
+    low, high = np.nanpercentile(resampled, [2.5, 97.5])
+    return float(low), float(high)

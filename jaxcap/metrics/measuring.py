@@ -1,0 +1,101 @@
+"""Applying the metrics to a corpus."""
+
+import collections
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from jaxcap.metrics import distinctiveness, overlap
+from jaxcap.metrics.change import has_right_object, has_right_type
+from jaxcap.metrics.cider import CiderD
+from jaxcap.metrics.corpus import Corpus
+from jaxcap.metrics.measurement import Measurement, mean_of
+from jaxcap.metrics.meteor import meteor
+from jaxcap.metrics.names import BLEU
+from jaxcap.metrics.spice import spice
+
+CIDER_METRICS = frozenset({"cider", "cider_btw", "cider_rank"})
+
+_AGAINST_REFERENCES = {"meteor": meteor, "rouge_l": overlap.rouge_l, "spice": spice}
+_AGAINST_CHANGES = {
+    "change_type_accuracy": has_right_type,
+    "change_object_accuracy": has_right_object,
+}
+
+
+def measure(
+    corpus: Corpus, predictions: Mapping[str, str], metrics: Sequence[str]
+) -> dict[str, Measurement]:
+    captions = [predictions[image] for image in corpus.ids]
+    references = [corpus.references[image] for image in corpus.ids]
+    found = _measure_ciders(corpus, captions, CIDER_METRICS.intersection(metrics))
+    if any(name in metrics for name in BLEU):
+        found.update(zip(BLEU, overlap.bleu(captions, references), strict=True))
+    for name in metrics:
+        if name in _AGAINST_REFERENCES:
+            found[name] = _AGAINST_REFERENCES[name](captions, references)
+        elif name in _AGAINST_CHANGES:
+            is_right = _AGAINST_CHANGES[name]
+            pairs = zip(corpus.ids, captions, strict=True)
+            found[name] = mean_of([is_right(text.split(), corpus.changes[i]) for i, text in pairs])
+        elif name == "dis_word_rate":
+            found[name] = _measure_dis_word_rate(corpus, captions)
+        elif name == "caption_length":
+            found[name] = mean_of([len(caption.split()) for caption in captions], scale=1)
+    return {name: found[name] for name in metrics}
+
+
+def measure_subset(
+    corpus: Corpus,
+    predictions: Mapping[str, str],
+    whole: Mapping[str, Measurement],
+    rows: Sequence[int],
+) -> dict[str, Measurement]:
+    """Measures some rows as a corpus of their own. Only CIDEr's frequencies need counting anew."""
+    kept = {name: measurement.subset(rows) for name, measurement in whole.items()}
+    if corpus.documents:
+        return kept
+    return kept | measure(corpus.subset(rows), predictions, list(CIDER_METRICS & kept.keys()))
+
+
+def _measure_ciders(
+    corpus: Corpus, captions: Sequence[str], metrics: Collection[str]
+) -> dict[str, Measurement]:
+    if not metrics:
+        return {}
+    token_ids: dict[str, int] = collections.defaultdict(itertools.count().__next__)
+
+    def encode(texts: Sequence[str]) -> list[tuple[int, ...]]:
+        return [tuple(map(token_ids.__getitem__, text.split())) for text in texts]
+
+    needs_groups = any(name != "cider" for name in metrics)
+    groups = [[image, *(corpus.groups[image] if needs_groups else [])] for image in corpus.ids]
+    index_of = {image: i for i, image in enumerate(dict.fromkeys(itertools.chain(*groups)))}
+    references = [encode(corpus.references[image]) for image in index_of]
+    documents = [encode(own) for own in corpus.documents]
+    cider = CiderD(documents or [references[index_of[image]] for image in corpus.ids])
+
+    sizes = np.array([len(group) for group in groups])
+    is_member = np.arange(sizes.max()) < sizes[:, None]
+    images = np.zeros(is_member.shape, dtype=int)
+    images[is_member] = [index_of[image] for group in groups for image in group]
+    ciders = np.where(is_member, cider.score(encode(captions), references, images), np.nan)
+    return {
+        "cider": mean_of(ciders[:, 0]),
+        "cider_btw": mean_of(distinctiveness.cider_btw(ciders)),
+        "cider_rank": mean_of(distinctiveness.cider_rank(ciders), scale=1),
+    }
+
+
+def _measure_dis_word_rate(corpus: Corpus, captions: Sequence[str]) -> Measurement:
+    words = {image: set(" ".join(own).split()) for image, own in corpus.references.items()}
+    rates = [
+        distinctiveness.dis_word_rate(
+            caption.split(),
+            map(str.split, corpus.references[image]),
+            [words[member] for member in corpus.groups[image]],
+        )
+        for image, caption in zip(corpus.ids, captions, strict=True)
+    ]
+    return mean_of(rates)

@@ -1,0 +1,73 @@
+"""Which metrics there are, and which of them a call can and should compute."""
+
+import logging
+from collections.abc import Iterable
+
+from jaxcap.errors import InputError, suggest
+from jaxcap.metrics import meteor, spice
+from jaxcap.metrics.notes import say_once
+
+logger = logging.getLogger(__name__)
+
+BLEU = ("bleu_1", "bleu_2", "bleu_3", "bleu_4")
+NEED_GROUPS = ("cider_btw", "cider_rank", "dis_word_rate")
+NEED_CHANGES = ("change_type_accuracy", "change_object_accuracy")
+METRICS = (
+    *BLEU,
+    "meteor",
+    "rouge_l",
+    "cider",
+    "spice",
+    *NEED_GROUPS,
+    *NEED_CHANGES,
+    "caption_length",
+)
+LOWER_IS_BETTER = frozenset({"cider_btw", "cider_rank"})
+
+_NEED_JAVA = {"meteor": meteor, "spice": spice}
+
+
+def default_metrics(*, groups: bool, changes: bool, java: bool) -> list[str]:
+    """The metrics that the given inputs allow.
+
+    With `java`, those include METEOR and SPICE if this machine can run them. If it cannot, a note
+    says so once.
+    """
+    unmet = _unmet_needs(METRICS, groups=groups, changes=changes, java=java)
+    if java and (reasons := [unmet[name] for name in _NEED_JAVA if name in unmet]):
+        left_out = " and ".join(name.upper() for name in _NEED_JAVA if name in unmet)
+        say_once(logger, f"Leaving out {left_out}. {reasons[0]}")
+    return [name for name in METRICS if name not in unmet]
+
+
+def choose_metrics(asked: Iterable[str] | None, *, groups: bool, changes: bool) -> list[str]:
+    """The metrics asked for, checked before any work is done, or else the default ones."""
+    if asked is None:
+        return default_metrics(groups=groups, changes=changes, java=True)
+    asked = asked.split(",") if isinstance(asked, str) else asked
+    names = list(dict.fromkeys(name.strip().lower() for name in asked if name.strip()))
+    if not names:
+        raise InputError(f"No metric was named. Choose from: {', '.join(METRICS)}.")
+    for name in names:
+        if name not in METRICS:
+            raise InputError(f"There is no metric {name!r}. {suggest(name, METRICS)}")
+    for name, reason in _unmet_needs(names, groups=groups, changes=changes, java=True).items():
+        raise InputError(f"Cannot compute {name}. {reason}")
+    return names
+
+
+def _unmet_needs(
+    names: Iterable[str], *, groups: bool, changes: bool, java: bool
+) -> dict[str, str]:
+    """For each metric that cannot be computed, the reason and the remedy."""
+    unmet = {}
+    for name in names:
+        if name in NEED_GROUPS and not groups:
+            unmet[name] = "It needs each image's similar images: give them with --groups."
+        elif name in NEED_CHANGES and not changes:
+            unmet[name] = "It needs each pair's true change: give them with --changes."
+        elif name in _NEED_JAVA and not java:
+            unmet[name] = "It needs Java."
+        elif name in _NEED_JAVA and (reason := _NEED_JAVA[name].obstacle()):
+            unmet[name] = reason
+    return unmet

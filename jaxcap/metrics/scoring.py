@@ -1,0 +1,166 @@
+"""The one scorer behind `jaxcap score`, validation and `jaxcap evaluate`."""
+
+import dataclasses
+import logging
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+from jaxcap.metrics.corpus import Corpus, load_corpus
+from jaxcap.metrics.inputs import Input
+from jaxcap.metrics.measurement import Measurement, interval
+from jaxcap.metrics.measuring import CIDER_METRICS, measure, measure_subset
+from jaxcap.metrics.names import choose_metrics
+from jaxcap.metrics.notes import say_once
+from jaxcap.metrics.results import Scores
+
+logger = logging.getLogger(__name__)
+
+_FEW_IMAGES = 50
+_WHY_NOT_COUNTED = {
+    "cider_btw": "no similar image",
+    "cider_rank": "no similar image",
+    "dis_word_rate": "no distinctive word",
+    "spice": "no score from SPICE",
+}
+
+
+def score(
+    predictions: Input,
+    references: Input,
+    *,
+    metrics: Iterable[str] | None = None,
+    groups: Input | None = None,
+    changes: Input | None = None,
+    document_frequencies: Input | None = None,
+) -> dict[str, float]:
+    """Scores captions as papers print them: times 100, except `cider_rank` and `caption_length`.
+
+    Each input is the path of a JSON file, or the value that such a file would hold.
+
+    Args:
+        predictions: COCO's results format, or `{id: caption}`. Only these ids are scored.
+        references: COCO's annotation format, or `{id: [captions]}`.
+        metrics: names from `METRICS`. By default, all that the inputs and the machine allow.
+        groups: `{id: [similar ids]}`, for the distinctiveness metrics.
+        changes: `{id: type}`, a generated `scenes.json`, or CLEVR-Change's `type_mapping.json`.
+        document_frequencies: references to count CIDEr's document frequencies in, in place of
+            those of the scored images.
+
+    Returns:
+        Each metric's score. A metric that can judge no example is left out.
+
+    Raises:
+        InputError: an input is malformed or does not fit the others, or a metric cannot be run.
+    """
+    corpus = load_corpus(
+        predictions,
+        references,
+        groups=groups,
+        changes=changes,
+        document_frequencies=document_frequencies,
+    )
+    return _summarise(corpus, _measure_predictions(corpus, metrics), {}, intervals=False).total
+
+
+def score_in_detail(
+    predictions: Input,
+    references: Input,
+    *,
+    metrics: Iterable[str] | None = None,
+    groups: Input | None = None,
+    changes: Input | None = None,
+    document_frequencies: Input | None = None,
+    baseline: Input | None = None,
+    intervals: bool = False,
+    per_example: bool = False,
+) -> Scores:
+    """Like `score`, with counts and, given `changes`, a fresh corpus score for each kind of pair.
+
+    Args:
+        baseline: other predictions for the same ids, to compare with pair by pair.
+        intervals: whether to add 95% bootstrap intervals.
+        per_example: whether to add each example's scores.
+    """
+    corpus = load_corpus(
+        predictions,
+        references,
+        groups=groups,
+        changes=changes,
+        document_frequencies=document_frequencies,
+        baseline=baseline,
+    )
+    ours = _measure_predictions(corpus, metrics)
+    theirs = measure(corpus, corpus.baseline, list(ours)) if corpus.baseline else {}
+    subsets = {
+        name: _summarise(
+            corpus.subset(rows),
+            measure_subset(corpus, corpus.predictions, ours, rows),
+            measure_subset(corpus, corpus.baseline, theirs, rows) if theirs else {},
+            intervals,
+        )
+        for name, rows in corpus.rows_by_change().items()
+    }
+    return dataclasses.replace(
+        _summarise(corpus, ours, theirs, intervals),
+        per_example=_by_example(corpus.ids, ours) if per_example else {},
+        subsets=subsets,
+    )
+
+
+def _measure_predictions(corpus: Corpus, metrics: Iterable[str] | None) -> dict[str, Measurement]:
+    """Measures the predictions, and tells the user what limits the result."""
+    names = choose_metrics(metrics, groups=bool(corpus.groups), changes=bool(corpus.changes))
+    examples = len(corpus.ids)
+    if corpus.unpredicted:
+        say_once(
+            logger,
+            f"Scoring the {examples:,} images with a prediction, "
+            f"and leaving out {corpus.unpredicted:,} that have only references.",
+        )
+    documents = len(corpus.documents) or examples
+    if documents < _FEW_IMAGES and CIDER_METRICS.intersection(names):
+        say_once(
+            logger,
+            f"CIDEr's document frequencies mean little with so few images ({documents}). "
+            "`jaxcap score --document-frequencies FILE` takes them from more references.",
+        )
+    measurements = measure(corpus, corpus.predictions, names)
+    for name, measurement in measurements.items():
+        if name in _WHY_NOT_COUNTED and (skipped := examples - measurement.counted):
+            reason = _WHY_NOT_COUNTED[name]
+            say_once(logger, f"{name} leaves out {skipped:,} of {examples:,} images: {reason}.")
+    return measurements
+
+
+def _summarise(
+    corpus: Corpus,
+    ours: Mapping[str, Measurement],
+    theirs: Mapping[str, Measurement],
+    intervals: bool,
+) -> Scores:
+    judged = [name for name in ours if ours[name].counted]
+    compared = [name for name in judged if name in theirs]
+    resampled = {name: ours[name].bootstrap() for name in (judged if intervals else compared)}
+    return Scores(
+        total={name: ours[name].total() for name in judged},
+        examples=len(corpus.ids),
+        unpredicted=corpus.unpredicted,
+        counted={name: ours[name].counted for name in ours},
+        intervals={name: interval(resampled[name]) for name in judged if intervals},
+        baseline={name: theirs[name].total() for name in compared},
+        difference_intervals={
+            name: interval(resampled[name] - theirs[name].bootstrap()) for name in compared
+        },
+    )
+
+
+def _by_example(
+    ids: Sequence[str], measurements: Mapping[str, Measurement]
+) -> dict[str, dict[str, float]]:
+    columns = {name: found.per_example().tolist() for name, found in measurements.items()}
+    return {
+        image: {
+            name: column[row] for name, column in columns.items() if not math.isnan(column[row])
+        }
+        for row, image in enumerate(ids)
+    }
