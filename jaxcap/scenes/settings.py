@@ -40,7 +40,7 @@ class SceneSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        self._require("pairs", 6, 1_000_000)
+        self._require("pairs", 6, 200_000)
         self._require("image_width", 48, 1920)
         self._require("image_height", 32, 1280)
         self._require("min_objects", 2, MAX_OBJECTS)

@@ -168,7 +168,8 @@ def _openness(stage: Stage, surface: _Surface) -> jax.Array:
 
 
 def _matte(surface: _Surface, lights: Sequence[_Light], ambient: jax.Array | float) -> Vector:
-    received = _WHITE * ambient
+    # Sides and undersides also catch what bounces off the floor.
+    received = _WHITE * (ambient * (1.3 - 0.3 * surface.normal.z))
     for light in lights:
         received += light.color * jnp.maximum(surface.normal.dot(light.direction), 0)
     return surface.albedo * received
