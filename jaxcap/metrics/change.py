@@ -22,11 +22,14 @@ _MEANINGS = {
 
 _NOUNS = {"thing", "object"} | {word for word in _MEANINGS if _MEANINGS[word][0] == "shape"}
 
-# Captures the words of the new state, as in "turned red" or "changed from rubber to metal".
+_ATTRIBUTE = rf"(?:{'|'.join(_MEANINGS)})\b"
+
+# As in "turned red" or "changed from rubber to metal".
 _BECOMING = re.compile(
     r"\b(?:changed|changes|turned|turns|became|becomes|become|is now)"
-    r"(?: (?:its )?(?:color|colour|material|texture))?(?: from \w+)?(?: to| into)?(?: an?)?"
-    rf"((?: (?:{'|'.join(_MEANINGS)})\b)+)"
+    r"(?: (?:its )?(?:color|colour|material|texture))?"
+    r"(?: from (?P<old>\w+))?(?: to| into)?(?: an?)?"
+    rf"(?P<new>(?:(?: and)? {_ATTRIBUTE})+)"
 )
 
 _CUES = {
@@ -46,7 +49,7 @@ def has_right_type(tokens: Sequence[str], change: Mapping[str, Any]) -> bool:
     """Whether the caption states the true type of change, and no other."""
     text = " ".join(tokens)
     stated = {kind for kind, cue in _CUES.items() if re.search(rf"\b({cue})\b", text)}
-    stated |= {attribute for attribute, _ in _new_attributes(tokens)} & {"color", "material"}
+    stated |= {attribute for attribute, _ in _states(tokens, "new")} & {"color", "material"}
     return stated == {change["type"]}
 
 
@@ -63,7 +66,10 @@ def has_right_object(tokens: Sequence[str], change: Mapping[str, Any]) -> bool |
         return None
     subject = _subject_attributes(tokens)
     return (
-        bool(subject) and _fits(subject, before or after) and _fits(_new_attributes(tokens), after)
+        bool(subject)
+        and _fits(subject, before or after)
+        and _fits(_states(tokens, "old"), before)
+        and _fits(_states(tokens, "new"), after)
     )
 
 
@@ -75,9 +81,10 @@ def _subject_attributes(tokens: Sequence[str]) -> list[tuple[str, str]]:
     return []
 
 
-def _new_attributes(tokens: Sequence[str]) -> list[tuple[str, str]]:
-    phrases = _BECOMING.findall(" ".join(tokens))
-    return [_MEANINGS[word] for phrase in phrases for word in phrase.split()]
+def _states(tokens: Sequence[str], which: str) -> list[tuple[str, str]]:
+    """The attributes that the object is said to change from ("old") or to ("new")."""
+    phrases = [match[which] or "" for match in _BECOMING.finditer(" ".join(tokens))]
+    return [_MEANINGS[word] for phrase in phrases for word in phrase.split() if word in _MEANINGS]
 
 
 def _fits(attributes: Sequence[tuple[str, str]], state: Mapping[str, Any] | None) -> bool:

@@ -85,7 +85,8 @@ def _write_pair(
     settings: SceneSettings, out: Path, number: int
 ) -> tuple[list[str], dict[str, Any]]:
     """Renders whichever of a pair's images are missing, and returns its captions and record."""
-    random = Random(settings.seed << 32 | number)
+    # A string is hashed. Two integers joined into one can collide in the generator's seeding.
+    random = Random(f"{settings.seed}/{number}")
     pair = draw_pair(random, CHANGE_TYPES[number % len(CHANGE_TYPES)], settings)
     for folder, view in ("bef", pair.before), ("aft", pair.after):
         path = out / folder / f"{number}.png"

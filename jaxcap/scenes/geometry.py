@@ -48,7 +48,7 @@ class Solid(NamedTuple):
 
 
 def pack_solids(objects: Sequence[SceneObject]) -> np.ndarray:
-    """A table with a row for each field of `Solid`, padded with zeros to one size for all scenes."""
+    """A row for each field of `Solid`, padded with zeros to one size for all scenes."""
     table = np.zeros((len(Solid._fields), MAX_OBJECTS + 1), np.float32)
     for index, item in enumerate(objects):
         bound, rounding = (ratio * item.half_height for ratio in _PROPORTIONS[item.shape])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from jaxcap.errors import InputError
 
 # Raised whenever the same settings would give other images or captions.
-GENERATOR_VERSION = 1
+GENERATOR_VERSION = 2
 
 MAX_OBJECTS = 10
 

@@ -5,7 +5,7 @@ eye, not derived from physics.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -42,12 +42,12 @@ _PENUMBRA = 0.09  # Half the width of a shadow's edge, per unit of distance from
 
 
 class Stage(NamedTuple):
-    """A `View` as arrays."""
+    """A `View` as arrays: NumPy's outside `trace`, and JAX's inside."""
 
-    solids: jax.Array  # From `pack_solids`.
-    finishes: jax.Array  # From `pack_finishes`.
-    camera: jax.Array  # From `camera_frame`.
-    lamps: jax.Array  # [lamps, 3]
+    solids: Any  # From `pack_solids`.
+    finishes: Any  # From `pack_finishes`.
+    camera: Any  # From `camera_frame`.
+    lamps: Any  # [lamps, 3]
 
 
 class _Surface(NamedTuple):

@@ -34,7 +34,7 @@ def measure_visibility(
 
 @jax.jit
 def _measure_all(solids: jax.Array, frames: jax.Array, height_over_width: float) -> jax.Array:
-    return jax.lax.map(lambda view: _measure(*view, height_over_width), (solids, frames))
+    return jax.lax.map(lambda view: _measure(view[0], view[1], height_over_width), (solids, frames))
 
 
 def _measure(solids: jax.Array, frame: jax.Array, height_over_width: float) -> jax.Array:
