@@ -5,7 +5,7 @@ Eq. 15, then against each similar image's. NaN pads the smaller groups. An examp
 images scores NaN.
 """
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -31,16 +31,16 @@ def _group_sizes(ciders: np.ndarray) -> np.ndarray:
     return np.where(sizes > 0, sizes, np.nan)
 
 
-def dis_word_rate(
-    caption: Iterable[str], references: Iterable[Iterable[str]], similar: Sequence[Set[str]]
-) -> float | None:
+def dis_word_rate(caption: str, references: Sequence[str], distinctive: set[str]) -> float | None:
     """The largest share of one reference's distinctive words that the caption has (Eq. 17).
 
-    A word is distinctive if it is in none of `similar`, the words of each similar image's
-    references (Eq. 10). None means that no reference has one, or that no image is similar.
+    Captions are tokens joined by spaces. None means that no reference has a distinctive word.
     """
-    if not similar:
-        return None
-    words = set(caption)
-    distinctive = (set(reference).difference(*similar) for reference in references)
-    return max((len(own & words) / len(own) for own in distinctive if own), default=None)
+    used = distinctive.intersection(caption.split())
+    by_reference = (distinctive.intersection(reference.split()) for reference in references)
+    return max((len(own & used) / len(own) for own in by_reference if own), default=None)
+
+
+def distinctive_words(own: set[str], similar: Sequence[set[str]]) -> set[str]:
+    """The words of an image's references that no similar image's references have (Eq. 10)."""
+    return own.difference(*similar) if similar else set()

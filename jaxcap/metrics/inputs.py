@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from jaxcap.errors import InputError, suggest
-from jaxcap.files import PathLike, read_json
+from jaxcap.files import PathLike, check_format_version, read_json
 from jaxcap.metrics.change import CHANGE_TYPES
 
 Input = PathLike | Mapping[Any, Any] | Sequence[Mapping[str, Any]]
@@ -39,7 +39,20 @@ class Source:
 
 
 def read_references(source: Source) -> dict[str, list[str]]:
-    """Each image's captions."""
+    """Each image's captions, for the images that have any."""
+    return {image: own for image, own in _read_captions(source).items() if own}
+
+
+def read_predictions(source: Source) -> dict[str, str]:
+    """Each image's one caption."""
+    captions = _read_captions(source)
+    for image, own in captions.items():
+        if len(own) != 1:
+            source.refuse(f"the id {image!r} has {len(own)} predictions. Give one for each id.")
+    return {image: own[0] for image, own in captions.items()}
+
+
+def _read_captions(source: Source) -> dict[str, list[str]]:
     value = source.value
     if isinstance(value, Mapping) and "annotations" in value:
         value = value["annotations"]
@@ -47,26 +60,16 @@ def read_references(source: Source) -> dict[str, list[str]]:
     if isinstance(value, Mapping):
         for image, given in _by_id(source, value):
             items = given if _is_list(given) else [given]
-            if len(items):
-                captions[image] = [_caption(source, image, item) for item in items]
+            captions[image] = [_caption(source, image, item) for item in items]
     elif _is_list(value):
         for place, record in enumerate(value, start=1):
             if not isinstance(record, Mapping) or "image_id" not in record:
                 source.refuse(f'entry {place} has no "image_id". Use {_CAPTION_FORMATS}.')
             image = _id(source, record["image_id"])
             captions.setdefault(image, []).append(_caption(source, image, record))
-    if not captions:
+    if not any(captions.values()):
         source.refuse(f"found no captions. Use {_CAPTION_FORMATS}.")
     return captions
-
-
-def read_predictions(source: Source) -> dict[str, str]:
-    """Each image's one caption."""
-    captions = read_references(source)
-    for image, own in captions.items():
-        if len(own) > 1:
-            source.refuse(f"the id {image!r} has {len(own)} predictions. Keep one for each id.")
-    return {image: own[0] for image, own in captions.items()}
 
 
 def read_groups(source: Source) -> dict[str, list[str]]:
@@ -91,8 +94,7 @@ def read_changes(source: Source) -> dict[str, Mapping[str, Any]]:
     """Each pair's true change: its "type" and, where it is known, its "object"."""
     value = source.value
     if isinstance(value, Mapping) and "format_version" in value:
-        if value["format_version"] != 1:
-            source.refuse(f"format_version {value['format_version']!r} is unknown. Upgrade jaxcap.")
+        check_format_version(dict(value), 1, source.name)
         value = value.get("pairs")
     if not isinstance(value, Mapping):
         source.refuse("changes must be a map {id: type}, a scenes.json or a type_mapping.json.")

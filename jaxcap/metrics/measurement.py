@@ -5,7 +5,7 @@ any subset, and bootstrap intervals.
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -37,18 +37,6 @@ class Measurement:
     def subset(self, rows: Sequence[int]) -> "Measurement":
         return Measurement(self.statistics[list(rows)], self.formula)
 
-    def bootstrap(self) -> np.ndarray:
-        """The scores of resamples of the examples.
-
-        The draws depend only on the number of examples, so two systems' resamples are paired.
-        """
-        statistics = np.nan_to_num(self.statistics)
-        size = len(statistics)
-        random = np.random.default_rng(0)
-        draws = (random.integers(size, size=size) for _ in range(_RESAMPLES))
-        sums = [np.bincount(draw, minlength=size) @ statistics for draw in draws]
-        return self.formula(np.stack(sums))
-
 
 def mean_of(values: Sequence[float | None] | np.ndarray, scale: float = 100) -> Measurement:
     """The mean of one value for each example, leaving out None and NaN."""
@@ -59,6 +47,26 @@ def mean_of(values: Sequence[float | None] | np.ndarray, scale: float = 100) -> 
 def _quotient(sums: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         return sums[:, 0] / sums[:, 1]
+
+
+def bootstrap(measurements: Mapping[str, Measurement]) -> dict[str, np.ndarray]:
+    """Each metric's scores on resamples of the examples.
+
+    The draws depend only on the number of examples, so two systems' resamples are paired.
+    """
+    if not measurements:
+        return {}
+    tables = [measurement.statistics for measurement in measurements.values()]
+    statistics = np.nan_to_num(np.hstack(tables))
+    size = len(statistics)
+    random = np.random.default_rng(0)
+    draws = (random.integers(size, size=size) for _ in range(_RESAMPLES))
+    sums = np.stack([np.bincount(draw, minlength=size) @ statistics for draw in draws])
+    parts = np.hsplit(sums, np.cumsum([table.shape[1] for table in tables[:-1]], dtype=int))
+    return {
+        name: measurement.formula(part)
+        for (name, measurement), part in zip(measurements.items(), parts, strict=True)
+    }
 
 
 def interval(resampled: np.ndarray) -> tuple[float, float]:

@@ -90,12 +90,9 @@ def _measure_ciders(
 
 def _measure_dis_word_rate(corpus: Corpus, captions: Sequence[str]) -> Measurement:
     words = {image: set(" ".join(own).split()) for image, own in corpus.references.items()}
-    rates = [
-        distinctiveness.dis_word_rate(
-            caption.split(),
-            map(str.split, corpus.references[image]),
-            [words[member] for member in corpus.groups[image]],
-        )
-        for image, caption in zip(corpus.ids, captions, strict=True)
-    ]
+    rates = []
+    for image, caption in zip(corpus.ids, captions, strict=True):
+        similar = [words[member] for member in corpus.groups[image]]
+        distinctive = distinctiveness.distinctive_words(words[image], similar)
+        rates.append(distinctiveness.dis_word_rate(caption, corpus.references[image], distinctive))
     return mean_of(rates)

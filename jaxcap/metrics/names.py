@@ -41,7 +41,7 @@ def default_metrics(*, groups: bool, changes: bool, java: bool) -> list[str]:
 
 
 def choose_metrics(asked: Iterable[str] | None, *, groups: bool, changes: bool) -> list[str]:
-    """The metrics asked for, checked before any work is done, or else the default ones."""
+    """The metrics asked for, checked, or else the default ones."""
     if asked is None:
         return default_metrics(groups=groups, changes=changes, java=True)
     asked = asked.split(",") if isinstance(asked, str) else asked
@@ -51,8 +51,8 @@ def choose_metrics(asked: Iterable[str] | None, *, groups: bool, changes: bool) 
     for name in names:
         if name not in METRICS:
             raise InputError(f"There is no metric {name!r}. {suggest(name, METRICS)}")
-    for name, reason in _unmet_needs(names, groups=groups, changes=changes, java=True).items():
-        raise InputError(f"Cannot compute {name}. {reason}")
+    if unmet := _unmet_needs(names, groups=groups, changes=changes, java=True):
+        raise InputError("\n".join(f"Cannot compute {name}. {why}" for name, why in unmet.items()))
     return names
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from jaxcap.metrics.corpus import Corpus, load_corpus
 from jaxcap.metrics.inputs import Input
-from jaxcap.metrics.measurement import Measurement, interval
+from jaxcap.metrics.measurement import Measurement, bootstrap, interval
 from jaxcap.metrics.measuring import CIDER_METRICS, measure, measure_subset
 from jaxcap.metrics.names import choose_metrics
 from jaxcap.metrics.notes import say_once
@@ -139,8 +139,9 @@ def _summarise(
     intervals: bool,
 ) -> Scores:
     judged = [name for name in ours if ours[name].counted]
-    compared = [name for name in judged if name in theirs]
-    resampled = {name: ours[name].bootstrap() for name in (judged if intervals else compared)}
+    compared = [name for name in judged if theirs and theirs[name].counted]
+    resampled = bootstrap(ours) if intervals or theirs else {}
+    their_resampled = bootstrap(theirs)
     return Scores(
         total={name: ours[name].total() for name in judged},
         examples=len(corpus.ids),
@@ -149,7 +150,7 @@ def _summarise(
         intervals={name: interval(resampled[name]) for name in judged if intervals},
         baseline={name: theirs[name].total() for name in compared},
         difference_intervals={
-            name: interval(resampled[name] - theirs[name].bootstrap()) for name in compared
+            name: interval(resampled[name] - their_resampled[name]) for name in compared
         },
     )
 

@@ -4,18 +4,19 @@ The jar needs Stanford CoreNLP, which pycocoevalcap's `Spice()` would download u
 nothing is downloaded: the user is told the command.
 """
 
+import json
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxcap.files import read_json, write_json
+from jaxcap.files import read_json, write_text
 from jaxcap.metrics.java import java_version, program_folder, run_java
 from jaxcap.metrics.measurement import Measurement, mean_of
 
 _SECONDS_TO_START = 600
 _SECONDS_PER_CAPTION = 2.0
 _CORENLP = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
-# The jar writes its results through the JavaScript engine that Java 15 removed.
+# The jar needs the JavaScript engine that Java 15 removed.
 _JAVA_VERSIONS = range(8, 15)
 
 
@@ -38,7 +39,7 @@ def spice(captions: Sequence[str], references: Sequence[Sequence[str]]) -> Measu
     jar = program_folder("spice") / "spice-1.0.jar"
     with tempfile.TemporaryDirectory() as folder:
         request, answer = Path(folder, "captions.json"), Path(folder, "scores.json")
-        write_json(request, examples)
+        write_text(request, json.dumps(examples))
         run_java(
             "spice",
             ["-Xmx8G", "-jar", str(jar), str(request), "-out", str(answer), "-silent"],

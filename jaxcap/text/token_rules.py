@@ -12,6 +12,9 @@ from jaxcap.text.characters import DIGIT, HYPHEN, LETTER, MARK, SMALL_DIGIT, SYM
 
 Spelling = Callable[[str], str]
 
+# Some rules read on to the next space. A bound keeps a long text without spaces from stalling them.
+_LONGEST_TOKEN = 500
+
 FUSED_WORDS = {
     "cannot": ["can", "not"],
     "gimme": ["gim", "me"],
@@ -51,7 +54,16 @@ _FILE_TYPES = """
     bat bmp c cgi class cpp dll doc docx exe gif gz h htm html jar java jpeg jpg mov mp3 pdf php pl
     png ppt ps py sql tar txt wav x xml zip
 """
-_BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
+_SYMBOL_NAMES = {
+    **{"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"},
+    **{"¢": "cents", "£": "#", "€": "$", "\x80": "$", "₠": "$", "¤": "$"},
+    **{"¼": "1/4", "½": "1/2", "¾": "3/4", "⅓": "1/3", "⅔": "2/3"},
+}
+_QUOTES = {
+    ord(curly): straight
+    for straight, kinds in {"`": "‘‛‹\x91", "'": "’›\x92", "``": "“«\x93", "''": "”»\x94"}.items()
+    for curly in kinds
+}
 
 
 def _any_case(words: str) -> str:
@@ -70,12 +82,16 @@ def _dropped(text: str) -> str:
     return ""
 
 
-def _straight_apostrophe(text: str) -> str:
-    return re.sub("[‘‛\x91]", "`", re.sub("[’\x92]|&apos;", "'", text))
+def _straight_quotes(text: str) -> str:
+    return text.replace("&apos;", "'").translate(_QUOTES)
+
+
+def _named_symbol(text: str) -> str:
+    return _SYMBOL_NAMES.get(text, text)
 
 
 def _named_parentheses(text: str) -> str:
-    return text.replace("(", _BRACKETS["("]).replace(")", _BRACKETS[")"])
+    return text.replace("(", _named_symbol("(")).replace(")", _named_symbol(")"))
 
 
 def _unescaped(text: str) -> str:
@@ -117,7 +133,7 @@ def _rules() -> list[tuple[re.Pattern[str], Spelling]]:
         (r"(?i:c\+\+|[cf]#)", _as_written),
         ("(?i:('t)(?:is|was))", _as_written),
         (tag, _as_written),
-        ("&(?:amp|lt|gt);", _unescaped),
+        ("&(?i:amp|lt|gt);", _unescaped),
         ("&(?:quot|apos|nbsp|mdash|ndash);", _dropped),
         ("&#[0-9]+;", _as_written),
         # Words, and the contractions that are split from them.
@@ -141,7 +157,7 @@ def _rules() -> list[tuple[re.Pattern[str], Spelling]]:
         (rf"(?:{host_part}\.)+(?i:com|net|org|edu)(?:/{url_path})?", _as_written),
         (rf'<?[A-Za-z0-9][^ \xa0"<>|(){{}}]*@(?:{mail_part}\.)*{mail_part}>?', _as_written),
         (f"@[A-Za-z_][A-Za-z_0-9]*|#[A-Za-z{LETTER}{MARK}]+", _as_written),
-        (f"({clitic}|{negation})(?:[^A-Za-z]|$)", _straight_apostrophe),
+        (f"({clitic}|{negation})(?:[^A-Za-z]|$)", _straight_quotes),
         # Numbers.
         (f"{digit}{{1,2}}[-/]{digit}{{1,2}}[-/]{digit}{{2,4}}", _as_written),
         (f"[-+]?(?:{digit}*(?:[.:,]{digit}+)+|{digit}+)", _as_written),
@@ -152,8 +168,7 @@ def _rules() -> list[tuple[re.Pattern[str], Spelling]]:
         (r"[A-Z]*\$", _as_written),
         # Abbreviations.
         (rf"((?:{_any_case(_SUFFIXES)}|{_capitalised(_STATES)})\.)(?:..|.?$)", _as_written),
-        (rf"([A-Za-z])\.{space}+(?:{opener}{boundary}|$)", _as_written),
-        (r"([A-Za-z])\.$", _as_written),
+        (rf"([A-Za-z])\.(?:{space}+{opener}{boundary}|{space}*$)", _as_written),
         (rf"(?:{_any_case(_TITLES)}|{initials}|[A-Za-z])\.", _as_written),
         (rf"({_any_case(_COUNTERS)}\.){space}?{digit}", _as_written),
         (
@@ -173,19 +188,20 @@ def _rules() -> list[tuple[re.Pattern[str], Spelling]]:
         (r"([<>]?[:;=][-o*']?[()DPdpO\\{@|\[\]])(?:[^A-Za-z0-9]|$)", _named_parentheses),
         (r"[-^x=~<>']_[-^x=~<>']|\([-^x=~<>'][_.]?[-^x=~<>']\)", _named_parentheses),
         (r"-{5,}|[?!]+|\*+|(?:\\\*)+|_+|@+|#+|<<|>>", _as_written),
-        (r"-{2,4}|\.{3,5}|\.(?: \.){2,4}|''|``", _dropped),
-        (r"[][(){}]", _BRACKETS.__getitem__),
-        (rf"[%&+/<=>\\^|~{SYMBOL}]", _as_written),
-        (clitic.replace("['’]", "’"), _straight_apostrophe),
+        (r"-{2,4}|\.{3,5}|\.(?: \.){2,4}|''", _dropped),
+        ("[`‘’“]{1,2}", _straight_quotes),
+        (rf"[][(){{}}%&+/<=>\\^|~{SYMBOL}]", _named_symbol),
+        # A curly apostrophe starts a contraction even if more letters follow.
+        ("(?:’|&apos;)(?i:[smd]|re|ve|ll)", _straight_quotes),
     ]
     return [(re.compile(pattern), spelling) for pattern, spelling in rules]
 
 
 def longest_token(shapes: str, start: int) -> tuple[int, Spelling]:
     """Where the token at `start` of an outline ends, and how to spell it."""
-    reach, end = start, start + 1
+    reach, end, horizon = start, start + 1, start + _LONGEST_TOKEN
     chosen: Spelling = _dropped
     for pattern, spelling in _rules():
-        if (match := pattern.match(shapes, start)) and match.end() > reach:
+        if (match := pattern.match(shapes, start, horizon)) and match.end() > reach:
             reach, end, chosen = match.end(), match.end(pattern.groups), spelling
     return end, chosen

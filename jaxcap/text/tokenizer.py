@@ -1,16 +1,17 @@
 """The Penn Treebank tokenization that caption benchmarks are scored with, without Java."""
 
 import re
+from collections.abc import Iterator
 
-from jaxcap.text.characters import outline, respell
+from jaxcap.text.characters import outline
 from jaxcap.text.token_rules import ABBREVIATIONS, FUSED_WORDS, longest_token
 
 # Brackets are missing on purpose: pycocoevalcap means to drop them too, but they survive there.
 _PUNCTUATION = frozenset(["", "'", "''", "`", "``", ".", "...", "?", "!", ",", ":", ";", "-", "--"])
 
-# Nearly every caption is mostly bare words, which need none of the rules.
-_BARE_WORDS = re.compile(r"(?: *[A-Za-z]+,?(?= |$))* *")
-_LAST_WORD = re.compile(r"(?:([A-Za-z]{2,}))?\. *")
+# Most captions are bare words, commas and a full stop, which need none of the rules.
+_BARE_WORDS = re.compile(r"(?: *+[A-Za-z]++,?(?= |$))*+ *")
+_BARE_CAPTION = re.compile(r"((?:[A-Za-z]++,? ++| ++)*+([A-Za-z]*+))(?:(?<!\b[A-Za-z])\. *)?")
 
 
 def tokenize(caption: str) -> list[str]:
@@ -19,25 +20,31 @@ def tokenize(caption: str) -> list[str]:
     >>> tokenize("The dog's owner can't find a T-shirt.")
     ['the', 'dog', "'s", 'owner', 'ca', "n't", 'find', 'a', 't-shirt']
     """
-    shapes = outline(caption)
-    tokens: list[str] = []
-    position = 0
-    while position < len(caption):
-        if bare := _BARE_WORDS.match(shapes, position):
-            tokens += shapes[position : bare.end()].replace(",", "").lower().split()
-            position = bare.end()
-        if position == len(caption):
-            break
-        if last := _LAST_WORD.fullmatch(shapes, position):
-            word = (last[1] or "").lower()
-            if word not in ABBREVIATIONS:
-                tokens += word.split()
-                break
-        end, spell = longest_token(shapes, position)
-        token = respell(spell(caption[position:end])).lower()
-        if token not in _PUNCTUATION:
-            tokens.append(token)
-        position = end
+    bare = _BARE_CAPTION.fullmatch(caption)
+    if bare and bare[2].lower() not in ABBREVIATIONS:
+        tokens = _split_bare_words(bare[1])
+    else:
+        tokens = list(_scan(caption.replace("\N{SOFT HYPHEN}", "")))
     if FUSED_WORDS.keys().isdisjoint(tokens):
         return tokens
     return [part for token in tokens for part in FUSED_WORDS.get(token, [token])]
+
+
+def _scan(caption: str) -> Iterator[str]:
+    shapes = outline(caption)
+    position = 0
+    while position < len(caption):
+        if (bare := _BARE_WORDS.match(shapes, position)) and bare[0]:
+            yield from _split_bare_words(bare[0])
+            position = bare.end()
+            continue
+        end, spell = longest_token(shapes, position)
+        # A token such as "1 1/2" holds together by a no-break space.
+        token = re.sub(r"\s", "\xa0", spell(caption[position:end]).lower())
+        if token not in _PUNCTUATION:
+            yield token
+        position = end
+
+
+def _split_bare_words(text: str) -> list[str]:
+    return text.replace(",", "").lower().split()
