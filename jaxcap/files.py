@@ -39,7 +39,7 @@ def _decode(data: bytes) -> str | None:
 
 
 def read_json(path: PathLike) -> Any:
-    """The value in a JSON file. A repeated key is an error, since one of its values would be lost."""
+    """The value in a JSON file. A repeated key is an error, since a value would be lost."""
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping = dict(pairs)
@@ -59,6 +59,18 @@ def read_json(path: PathLike) -> Any:
         ) from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be read as JSON.") from None
+
+
+def check_format_version(stored: Any, newest: int, path: PathLike) -> None:
+    """Refuses a file of jaxcap's own that is damaged, or that a later release wrote."""
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{path} has no format version, so jaxcap did not write it.")
+    if version > newest:
+        raise InputError(
+            f"{path} has format version {version}, and this jaxcap reads up to {newest}. "
+            "Upgrade jaxcap."
+        )
 
 
 @contextmanager

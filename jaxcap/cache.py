@@ -1,0 +1,41 @@
+"""The cache of generated scenes and prepared datasets."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+logger = logging.getLogger(__name__)
+
+
+def cache_folder() -> Path:
+    """`JAXCAP_CACHE`, or else `jaxcap` in the user's cache folder."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "jaxcap"
+    return Path(os.environ.get("JAXCAP_CACHE") or default).expanduser().absolute()
+
+
+def fingerprint(value: Any) -> str:
+    """A short name that differs whenever `value`, which must be JSON, differs."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def building(entry: Path) -> Iterator[None]:
+    """Lets one process at a time work on a cache entry."""
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(entry.with_suffix(".lock"))
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        logger.info("Waiting for another process to finish %s", entry)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

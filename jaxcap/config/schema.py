@@ -1,0 +1,83 @@
+"""Every config key with its type, range and default. `docs/configuration.md` explains them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from jaxcap.ranges import Count, Fraction, NonNegative, Positive, Range, Whole
+from jaxcap.scenes.settings import SceneSettings
+
+CaptionLength = Annotated[int, Range(1, 512)]
+ImageSide = Annotated[int, Range(32, 2048)]
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    path: str | None = None
+    scenes: SceneSettings | None = None  # Generated when there is no path.
+    min_word_count: Count = 1
+    max_caption_length: CaptionLength = 24
+    group_size: Count = 1
+
+
+@dataclass(frozen=True)
+class FeaturesConfig:
+    backbone: str = "timm/resnet50.a1_in1k"
+    stage: Annotated[int, Range(1, 4)] = 4
+    image_height: ImageSide = 224
+    image_width: ImageSide = 224
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """A model's name. The section's other keys are the fields of that model's Flax modules."""
+
+    name: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class LossConfig:
+    label_smoothing: Fraction = 0.0
+    cycle: NonNegative = 0.0
+    sparsity: NonNegative = 0.0
+    distinctive_words: NonNegative = 0.0
+    memory_classification: NonNegative = 0.0
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    steps: Count = 20_000
+    batch_size: Count = 128
+    captions_per_example: Count = 1
+    learning_rate: Positive = 7.5e-4
+    warmup_steps: Whole = 0
+    decay_steps: Count | None = None
+    adam_beta2: Fraction = 0.999
+    weight_decay: NonNegative = 0.0
+    clip_norm: Positive | None = None
+    best_metric: str = "cider"
+    validate_every: Count = 1000
+    checkpoint_every: Count = 1000
+    log_every: Count = 50
+
+
+@dataclass(frozen=True)
+class DecodeConfig:
+    method: Literal["greedy", "sample", "beam"] = "greedy"
+    max_length: CaptionLength = 24
+    beam_size: Annotated[int, Range(1, 100)] = 3
+    length_penalty: NonNegative = 0.0
+    temperature: Positive = 1.0
+    batch_size: Count = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    seed: Annotated[int, Range(0, 2**32 - 1)] = 0
+    data: DataConfig = DataConfig()
+    features: FeaturesConfig = FeaturesConfig()
+    model: ModelConfig
+    loss: LossConfig = LossConfig()
+    train: TrainConfig = TrainConfig()
+    decode: DecodeConfig = DecodeConfig()

@@ -1,0 +1,111 @@
+"""Collecting settings from YAML files and overrides, as text that remembers where it stood.
+
+Values stay text until their key's type is known. YAML's own guesses would make a string
+of `1e-4`, and a number of the folder name `2024`.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from jaxcap.errors import InputError, suggest
+from jaxcap.files import PathLike, read_text
+
+MAX_CHARACTERS = 100_000
+MAX_KEYS = 1000
+MAX_DEPTH = 4
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the configs inside the package; a checkout has them beside it.
+SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+_NULLS = ("", "~", "null", "Null", "NULL", "None")
+
+
+class Setting(NamedTuple):
+    text: str | None  # None stands for null.
+    place: str
+
+
+def shipped_names() -> list[str]:
+    files = SHIPPED.rglob("*.yaml")
+    return sorted(file.relative_to(SHIPPED).with_suffix("").as_posix() for file in files)
+
+
+def read_config(name: PathLike) -> dict[str, Setting]:
+    """The settings of a config and of those it extends, by dotted key."""
+    chain = [_find(str(name), folder=Path())]
+    settings = _read_file(chain[0])
+    while (parent := settings.pop("extends", None)) and parent.text:
+        try:
+            file = _find(parent.text, folder=chain[-1].parent)
+        except InputError as error:
+            raise InputError(f"{parent.place}: {error}") from None
+        if any(file.samefile(child) for child in chain):
+            raise InputError(f"{parent.place}: {file} extends itself. Remove one `extends`.")
+        chain.append(file)
+        settings = _read_file(file) | settings
+    return settings
+
+
+def read_override(override: str) -> tuple[str, Setting]:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not (key and equals):
+        raise InputError(f"Cannot read the override {override!r}. Write section.key=value.")
+    return key, Setting(None if text in _NULLS else text, f"the override {override!r}")
+
+
+def _find(name: str, folder: Path) -> Path:
+    if (file := folder / Path(name).expanduser()).is_file():
+        return file
+    if (shipped := name.removesuffix(".yaml")) in shipped_names():
+        return SHIPPED / f"{shipped}.yaml"
+    raise InputError(
+        f"{name} is neither a file nor a shipped config. {suggest(name, shipped_names())}"
+    )
+
+
+def _read_file(file: Path) -> dict[str, Setting]:
+    text = read_text(file)
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{file} is too long for a config: over {MAX_CHARACTERS:,} characters.")
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
+        raise InputError(f"{file}, line {line}: not valid YAML ({error.problem}).{hint}") from None
+    except (yaml.YAMLError, RecursionError):
+        raise InputError(f"{file} cannot be read as a YAML config.") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise InputError(f"{file} is not a config: it must hold sections such as `train:`.")
+
+    settings: dict[str, Setting] = {}
+    for key, setting in _walk(root, file, parents=()):
+        if key in settings:
+            raise InputError(f"{setting.place}: {key} is set twice. Keep only one.")
+        if len(settings) == MAX_KEYS:
+            raise InputError(f"{file} has too many keys for a config: over {MAX_KEYS:,}.")
+        settings[key] = setting
+    return settings
+
+
+def _walk(
+    section: yaml.MappingNode, file: Path, parents: tuple[str, ...]
+) -> Iterator[tuple[str, Setting]]:
+    for name, node in section.value:
+        names = (*parents, name.value if isinstance(name, yaml.ScalarNode) else "?")
+        key, place = ".".join(names), f"{file}, line {name.start_mark.line + 1}"
+        if len(names) > MAX_DEPTH:
+            raise InputError(f"{place}: {key} is nested more than {MAX_DEPTH} levels deep.")
+        if isinstance(node, yaml.SequenceNode):
+            raise InputError(f"{place}: {key} takes one value, not a list.")
+        if isinstance(node, yaml.ScalarNode):
+            is_null = node.style is None and node.value in _NULLS
+            yield key, Setting(None if is_null else node.value, place)
+        elif node.value:
+            yield from _walk(node, file, names)
+        else:
+            yield key, Setting(None, place)

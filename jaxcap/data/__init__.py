@@ -1,0 +1,1 @@
+"""The prepared dataset, and the batches that are drawn from it."""

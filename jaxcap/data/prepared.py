@@ -1,0 +1,91 @@
+"""The prepared dataset: examples in TFDS, with each image's features stored once beside them.
+
+prepared.json     format version, splits and how the features were made; written last
+examples/         the TFDS dataset
+features/         float16 shards
+pooled.npy        each image's mean feature, by which similar images are found
+statistics.json   the features' mean and scale over the training images
+"""
+
+import dataclasses
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jaxcap.cache import fingerprint
+from jaxcap.data.records import read_records, write_records
+from jaxcap.data.shards import FeatureShards, write_shards
+from jaxcap.datasets import Dataset, Example
+from jaxcap.features.backbone import Backbone
+from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.files import check_format_version, read_json, write_json
+
+FORMAT_VERSION = 1
+MANIFEST = "prepared.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class Split:
+    name: str
+    examples: Sequence[Example]
+    rows: np.ndarray  # [examples, images]: where each image lies in the shards.
+    pooled: np.ndarray  # [examples, C]: the standardised mean feature of the first image.
+
+
+class PreparedDataset:
+    def __init__(self, folder: Path):
+        self.folder = folder
+        self.manifest = read_json(folder / MANIFEST)
+        check_format_version(self.manifest, FORMAT_VERSION, folder / MANIFEST)
+        self.features = FeatureShards(folder / "features")
+        self.statistics = FeatureStatistics.load(folder / "statistics.json")
+
+    @property
+    def scorable_splits(self) -> list[str]:
+        """The held-out splits that have references."""
+        splits = self.manifest["splits"]
+        return [name for name in ("val", "test") if splits.get(name, {}).get("captions")]
+
+    def split(self, name: str) -> Split:
+        examples, rows = read_records(self.folder, name)
+        pooled = np.load(self.folder / "pooled.npy", mmap_mode="r")[rows[:, 0]]
+        return Split(name, examples, rows, self.statistics.standardise(pooled))
+
+
+def image_names(dataset: Dataset) -> list[str]:
+    """Each image once, in the order of the feature rows."""
+    return list(dict.fromkeys(name for example in dataset.examples for name in example.images))
+
+
+def annotations_fingerprint(dataset: Dataset) -> str:
+    """Stays the same when a dataset is moved or copied."""
+    return fingerprint([vars(example) for example in dataset.examples])
+
+
+def write_prepared(folder: Path, dataset: Dataset, backbone: Backbone) -> None:
+    """Writes a prepared dataset into `folder`, or finishes the one that was begun there."""
+    names = image_names(dataset)
+    row_of = {name: row for row, name in enumerate(names)}
+    write_shards(folder / "features", [dataset.folder / name for name in names], backbone)
+
+    features = FeatureShards(folder / "features")
+    pooled = [block.mean((1, 2), dtype=np.float32) for block in features.blocks()]
+    np.save(folder / "pooled.npy", np.concatenate(pooled))
+    training = [e for e in dataset.examples if e.split == "train"] or dataset.examples
+    rows = np.unique([row_of[name] for example in training for name in example.images])
+    blocks = (features[rows[start : start + 16]] for start in range(0, len(rows), 16))
+    FeatureStatistics.measure(blocks).save(folder / "statistics.json")
+
+    shutil.rmtree(folder / "examples", ignore_errors=True)
+    write_records(folder, dataset.examples, row_of)
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "source_format": dataset.format,
+        "annotations": annotations_fingerprint(dataset),
+        "splits": dataset.counts(),
+        "backbone": {"name": backbone.config.backbone, "revision": backbone.weights.revision},
+        "preprocessing": backbone.recipe,
+    }
+    write_json(folder / MANIFEST, manifest)

@@ -1,0 +1,89 @@
+"""Which examples and captions each step trains on.
+
+All of it follows from the seed and the step, so resuming needs no saved iterator.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from jaxcap.config import Config
+from jaxcap.data.batch import Batch
+from jaxcap.data.groups import CANDIDATES, draw_groups, nearest_neighbours
+from jaxcap.data.prepared import Split
+from jaxcap.data.shards import FeatureShards
+from jaxcap.errors import InputError
+from jaxcap.text.tokenizer import tokenize
+from jaxcap.text.vocabulary import END, PAD, Vocabulary
+
+_ORDER_STREAM, _CAPTION_STREAM = range(2)
+
+
+class Sampler:
+    """An endless stream of epochs over a split, cut into batches. Blank captions are skipped."""
+
+    def __init__(
+        self, config: Config, split: Split, features: FeatureShards, vocabulary: Vocabulary
+    ):
+        self._config, self._features, self._vocabulary_size = config, features, len(vocabulary)
+        captions = [
+            [vocabulary.encode(words) for words in map(tokenize, example.captions) if words]
+            for example in split.examples
+        ]
+        usable = [index for index, encoded in enumerate(captions) if encoded]
+        size = config.data.group_size
+        if len(usable) < size:
+            raise InputError(
+                f"The {split.name} split has {len(usable)} examples with captions, "
+                f"too few for data.group_size={size}."
+            )
+        self._captions = [captions[index] for index in usable]
+        self._rows = split.rows[usable]
+        longest = max(len(caption) for encoded in self._captions for caption in encoded)
+        self._length = min(longest, config.data.max_caption_length) + 1
+        self._neighbours = (
+            nearest_neighbours(split.pooled[usable], max(CANDIDATES, size))
+            if size > 1
+            else np.empty((len(usable), 0), np.int32)
+        )
+
+    def choices(self, first_step: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Yields each step with its examples `[B]` and which of them are targets."""
+        groups_per_batch = self._config.train.batch_size // self._config.data.group_size
+        groups = self._groups(skip=first_step * groups_per_batch)
+        for step in itertools.count(first_step):
+            members, is_target = zip(*itertools.islice(groups, groups_per_batch), strict=True)
+            yield step, np.concatenate(members), np.concatenate(is_target)
+
+    def load(self, step: int, examples: np.ndarray, is_target: np.ndarray) -> Batch:
+        """Reads the batch that `choices` named."""
+        rng = np.random.default_rng([self._config.seed, _CAPTION_STREAM, step])
+        count = self._config.train.captions_per_example
+        captions = np.full((len(examples), count, self._length), PAD, np.int32)
+        word_sets = np.zeros((len(examples), self._vocabulary_size), bool)
+        for place, example in enumerate(examples):
+            available = self._captions[example]
+            word_sets[place, list(itertools.chain(*available))] = True
+            for slot, choice in enumerate(rng.permutation(len(available))[:count]):
+                _write_caption(captions[place, slot], available[choice])
+        return Batch(self._features[self._rows[examples]], captions, word_sets, is_target)
+
+    def _groups(self, skip: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for epoch in itertools.count():
+            members, is_target = self._epoch(epoch)
+            yield from zip(members[skip:], is_target[skip:], strict=True)
+            skip = max(0, skip - len(members))
+
+    def _epoch(self, epoch: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng([self._config.seed, _ORDER_STREAM, epoch])
+        if (size := self._config.data.group_size) > 1:
+            return draw_groups(self._neighbours, size, rng)
+        members = rng.permutation(len(self._rows))[:, None]
+        return members, np.ones_like(members, bool)
+
+
+def _write_caption(row: np.ndarray, caption: Sequence[int]) -> None:
+    # A caption that is cut loses its end token, or the model would learn to stop mid-phrase.
+    tokens = [*caption, END][: len(row)]
+    row[: len(tokens)] = tokens

@@ -1,0 +1,1 @@
+"""From image files to grids of backbone features."""

@@ -1,0 +1,48 @@
+"""Reading an image of any size and mode as the pixels that a viewer shows."""
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from jaxcap.errors import InputError
+from jaxcap.files import PathLike
+
+
+def load_image(path: PathLike, height: int, width: int) -> np.ndarray:
+    """The upright image, resized bicubically to `[height, width, 3]` bytes."""
+    try:
+        with Image.open(path) as stored:
+            image = _to_rgb(ImageOps.exif_transpose(stored))
+    except FileNotFoundError:
+        raise InputError(f"The image {path} does not exist. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{path} is a folder. Name the images in it instead.") from None
+    except Image.DecompressionBombError as error:
+        raise InputError(f"The image {path} is too large. {error} Save a smaller copy.") from None
+    except Exception as error:  # Pillow's decoders fail with many types.
+        raise InputError(
+            f"Cannot read the image {path} ({error}). Replace it with an intact copy."
+        ) from None
+    return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        return _to_bytes(image).convert("RGB")
+    if image.has_transparency_data:
+        # Transparent pixels hold arbitrary colours, which a viewer never shows.
+        paper = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
+    return image.convert("RGB")
+
+
+def _to_bytes(image: Image.Image) -> Image.Image:
+    """Scales 16-bit, 32-bit and floating-point grey levels, which Pillow would clip at 255.
+
+    Files do not say how much of their range is in use (12-bit cameras write 16-bit files),
+    so white is the smallest of the usual full scales that holds the brightest pixel.
+    """
+    levels = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0).clip(min=0)
+    brightest = float(levels.max())
+    full_scales = [1.0] * (image.mode == "F") + [2**8 - 1, 2**12 - 1, 2**16 - 1, brightest]
+    white = next(scale for scale in full_scales if scale >= brightest)
+    return Image.fromarray(np.rint(levels * (255 / white)).astype(np.uint8))

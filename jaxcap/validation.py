@@ -1,0 +1,59 @@
+"""Checks that a config's sections fit each other and its dataset, made before any long work."""
+
+from jaxcap.config import Config, LossConfig
+from jaxcap.datasets import Dataset
+from jaxcap.errors import InputError, suggest
+from jaxcap.metrics import METRICS
+from jaxcap.models.registry import build_model, captioner_class
+
+_GROUP_LOSSES = ("distinctive_words", "memory_classification")
+_KINDS = {1: "single photos", 2: "before-and-after pairs"}
+
+
+def check_config(config: Config, devices: int) -> None:
+    _check_batch_size(config.train.batch_size, config.data.group_size, devices)
+    _check_model(config)
+    if (metric := config.train.best_metric) not in METRICS:
+        raise InputError(f"train.best_metric cannot be {metric!r}. {suggest(metric, METRICS)}")
+
+
+def check_dataset_fits(config: Config, dataset: Dataset, split: str) -> None:
+    wanted = captioner_class(config.model.name).images_per_example
+    if dataset.images_per_example != wanted:
+        raise InputError(
+            f"The model {config.model.name} describes {_KINDS[wanted]}, but {dataset.folder} "
+            f"holds {_KINDS[dataset.images_per_example]}. Change the config or data.path."
+        )
+    splits = dataset.counts()
+    if split not in splits:
+        raise InputError(f"{dataset.folder} has no {split} examples. {suggest(split, splits)}")
+
+
+def _check_batch_size(batch_size: int, group_size: int, devices: int) -> None:
+    unit = devices * group_size
+    if batch_size % unit == 0:
+        return
+    among = f"among {devices} device{'s' * (devices > 1)}"
+    groups = f" in whole groups of {group_size}" if group_size > 1 else ""
+    raise InputError(
+        f"train.batch_size={batch_size} does not divide {among}{groups}. "
+        f"Use a multiple of {unit}, such as train.batch_size={batch_size + -batch_size % unit}."
+    )
+
+
+def _check_model(config: Config) -> None:
+    model = build_model(config.model, vocabulary_size=1)
+    chosen = [
+        name
+        for name in vars(LossConfig())
+        if name != "label_smoothing" and getattr(config.loss, name)
+    ]
+    for name in chosen:
+        if name not in model.auxiliary_losses:
+            raise InputError(f"The model {config.model.name} has no loss.{name}. Set it to 0.")
+    needs_groups = model.uses_groups or any(name in _GROUP_LOSSES for name in chosen)
+    if needs_groups and config.data.group_size == 1:
+        raise InputError(
+            "Group attention and GdisCap's losses compare similar photos. Set data.group_size "
+            "above 1; the paper uses 6."
+        )
