@@ -1,0 +1,59 @@
+"""The state and the rules that all searches share.
+
+Shapes: B examples, K captions of each, L = max_length + 1 tokens, V words.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxcap.text.vocabulary import END, FIRST_WORD, PAD, START
+
+# (cache, latest tokens [B, K], their position) -> (next token's logits [B, K, V], cache).
+# Every array in the cache starts with the axes B and K.
+Step = Callable[[Any, jax.Array, jax.Array], tuple[jax.Array, Any]]
+
+
+class Hypotheses(NamedTuple):
+    tokens: jax.Array  # [B, K, L]: at least one word, the end token, then padding.
+    log_probability: jax.Array  # [B, K], under the model, end token included.
+
+
+class State(NamedTuple):
+    position: jax.Array
+    tokens: jax.Array  # [B, K, L]
+    log_probability: jax.Array  # [B, K]
+    cache: Any
+
+    @property
+    def finished(self) -> jax.Array:
+        return (self.tokens == END).any(-1)
+
+
+def start_state(cache: Any, max_length: int) -> State:
+    shape = jax.tree.leaves(cache)[0].shape[:2]
+    tokens = jnp.full((*shape, max_length + 1), PAD, jnp.int32)
+    return State(jnp.int32(0), tokens, jnp.zeros(shape), cache)
+
+
+def next_log_probabilities(step: Step, state: State) -> tuple[jax.Array, Any]:
+    """The model's log-probabilities `[B, K, V]`, at −∞ for what a caption may not hold next."""
+    is_first, is_last = state.position == 0, state.position == state.tokens.shape[-1] - 1
+    latest = jnp.where(is_first, START, state.tokens[..., state.position - 1])
+    logits, cache = step(state.cache, latest, state.position)
+
+    ids = jnp.arange(logits.shape[-1])
+    allowed = jnp.where(ids == END, ~is_first, (ids >= FIRST_WORD) & ~is_last)
+    going_on = jnp.where(allowed, jax.nn.log_softmax(logits), -jnp.inf)
+    padding = jnp.where(ids == PAD, 0, -jnp.inf)
+    return jnp.where(state.finished[..., None], padding, going_on), cache
+
+
+def run_to_the_end(advance: Callable[[State], State], state: State) -> Hypotheses:
+    def unfinished(state: State) -> jax.Array:
+        return (state.position < state.tokens.shape[-1]) & ~state.finished.all()
+
+    state = jax.lax.while_loop(unfinished, advance, state)
+    return Hypotheses(state.tokens, state.log_probability)

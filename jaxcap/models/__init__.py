@@ -1,0 +1,28 @@
+"""The papers' modules, and the interfaces through which they are trained and decoded."""
+
+from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs
+from jaxcap.models.change.captioner import ChangeCaptioner
+from jaxcap.models.change.cycle import CycleConsistency
+from jaxcap.models.change.encoder import Change, ChangeEncoder
+from jaxcap.models.change.speaker import Speaker
+from jaxcap.models.change.vacc import FusedDifference, VACCEncoder, ViewpointEncoder
+from jaxcap.models.image.gdiscap import GroupMemoryAttention, MemoryClassifier
+from jaxcap.models.image.transformer import TransformerCaptioner
+
+__all__ = [
+    "Captioner",
+    "Change",
+    "ChangeCaptioner",
+    "ChangeEncoder",
+    "CycleConsistency",
+    "Decoded",
+    "Encoding",
+    "FusedDifference",
+    "GroupMemoryAttention",
+    "Inputs",
+    "MemoryClassifier",
+    "Speaker",
+    "TransformerCaptioner",
+    "VACCEncoder",
+    "ViewpointEncoder",
+]

@@ -1,0 +1,1 @@
+"""Models that say what changed between two views of a scene."""

@@ -1,0 +1,51 @@
+"""A change captioner: any change encoder, the speaker, and the cycle module."""
+
+from typing import Any, ClassVar
+
+import jax
+
+from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs
+from jaxcap.models.change.cycle import CycleConsistency
+from jaxcap.models.change.encoder import ChangeEncoder
+from jaxcap.models.change.speaker import Speaker, SpeakerState
+from jaxcap.ranges import Count, Fraction
+from jaxcap.text.vocabulary import END, PAD
+
+
+class ChangeCaptioner(Captioner):
+    """Its encoding's memory is the encoder's `Change`. Grids are whole, so it reads no mask."""
+
+    encoder: ChangeEncoder
+    width: Count = 512
+    embedding_size: Count = 300
+    dropout: Fraction = 0.0
+
+    images_per_example: ClassVar[int] = 2
+    auxiliary_losses: ClassVar[frozenset[str]] = frozenset({"cycle", "sparsity"})
+
+    def setup(self) -> None:
+        self.speaker = Speaker(self.vocabulary_size, self.width, self.embedding_size, self.dropout)
+        self.cycle = CycleConsistency()
+
+    def encode(self, inputs: Inputs, *, train: bool = False) -> Encoding:
+        change = self.encoder(inputs.features[:, 0], inputs.features[:, 1], train=train)
+        return Encoding(change, {"before": change.gates[:, 0], "after": change.gates[:, 1]})
+
+    def init_cache(self, encoding: Encoding, count: int, length: int) -> SpeakerState:
+        return self.speaker.start_state(len(encoding.memory.vectors), count)
+
+    def decode(
+        self,
+        encoding: Encoding,
+        tokens: jax.Array,
+        cache: Any = None,
+        position: jax.Array | int = 0,
+        *,
+        train: bool = False,
+    ) -> Decoded:
+        return self.speaker(encoding.memory.vectors, tokens, cache, train=train)
+
+    def predict_after(self, encoding: Encoding, caption: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The cycle module's x̃_aft and word weights, for one caption `[B, T]` of each pair."""
+        is_word = (caption != PAD) & (caption != END)
+        return self.cycle(encoding.memory.before, self.speaker.embed(caption), is_word)

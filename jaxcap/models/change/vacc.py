@@ -1,0 +1,157 @@
+"""VACC's difference encoder, Eq. 1 to 10.
+
+Kim et al., "Viewpoint-Agnostic Change Captioning with Cycle Consistency", ICCV 2021.
+
+The paper gives no start values, and with default ones the model stays at chance. Here it
+starts out by aligning look-alike positions, subtracting them, and attending to what is left.
+
+Shapes: B pairs, H×W = N positions, C feature channels, D model width. An axis of 2 holds the
+before and the after image, which share all weights.
+"""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxcap.models.change.encoder import Change, ChangeEncoder
+from jaxcap.models.layers import unit_length
+from jaxcap.ranges import Count, Fraction
+
+_START_SHARPNESS = 15.0  # Eq. 1's k.
+_START_GATE_LOGIT = -4.0
+
+
+class VACCEncoder(ChangeEncoder):
+    """Reduces two feature grids to x_bef, x_diff and x_aft.
+
+    Attributes:
+      width: D.
+      match_channels: The channels after Eq. 4's conv₂.
+      gate_channels: The channels after Eq. 7's conv₅.
+      feature_dropout: The dropout rate on the backbone's features.
+    """
+
+    width: Count = 512
+    match_channels: Count = 16
+    gate_channels: Count = 128
+    feature_dropout: Fraction = 0.0
+
+    @nn.compact
+    def __call__(self, before: jax.Array, after: jax.Array, *, train: bool = False) -> Change:
+        features = jnp.stack([before, after], axis=1)
+        # Whole channels drop, and in both images alike: anything else would look like a change.
+        features = nn.Dropout(self.feature_dropout, broadcast_dims=(1, 2, 3))(features, not train)
+        grids = nn.relu(nn.Dense(self.width, name="projection")(features))  # [B, 2, H, W, D]
+
+        aligned, matches = ViewpointEncoder(self.match_channels, name="viewpoint")(grids)
+        differences = FusedDifference(name="difference")(grids, aligned)
+        gates = _Gate(self.gate_channels, name="gate")(grids, differences, matches)
+        pooled = jnp.einsum("bihw,bihwd->bid", gates, grids)  # Eq. 8
+
+        x_bef, x_aft = pooled[:, 0], pooled[:, 1]
+        fuse = _Fusion(name="fusion")
+        x_diff = fuse(x_bef * x_aft, x_aft) - fuse(x_bef * x_aft, x_bef)  # Eq. 9, 10
+        return Change(jnp.stack([x_bef, x_diff, x_aft], axis=1), x_bef, x_aft, gates)
+
+
+class ViewpointEncoder(nn.Module):
+    """Eq. 1 to 4: lays each image's counterpart out on its own grid."""
+
+    match_channels: int = 16
+
+    @nn.compact
+    def __call__(self, grids: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Maps X_i to X_{j|i} and s_i, all three `[B, 2, H, W, D]`."""
+        pairs, _, rows, columns, width = grids.shape
+        flat = grids.reshape(pairs, 2, rows * columns, width)
+        directions = unit_length(flat - flat.mean(-1, keepdims=True))
+        k = self.param("k", nn.initializers.constant(_START_SHARPNESS), ())
+        similarity = k * jnp.einsum("bnd,bmd->bnm", directions[:, 0], directions[:, 1])  # Eq. 1
+        alpha = nn.softmax(jnp.stack([similarity, similarity.mT], axis=1))  # Eq. 3
+        aligned = jnp.einsum("binm,bimd->bind", alpha, flat[:, ::-1])  # Eq. 2
+
+        # Scaled so that an even match reads 1, whatever the size of the grid.
+        match_maps = rows * columns * alpha.reshape(-1, rows, columns, 1)
+        hidden = nn.Conv(self.match_channels, (3, 3), name="conv2")(match_maps)
+        matches = _MeanOfConv(width, name="conv1")(_max_pool(hidden))  # Eq. 4
+        return aligned.reshape(grids.shape), matches.reshape(grids.shape)
+
+
+class FusedDifference(nn.Module):
+    """Eq. 5 and 6: after minus before, on each image's own grid."""
+
+    @nn.compact
+    def __call__(self, grids: jax.Array, aligned: jax.Array) -> jax.Array:
+        """Maps X_i and X_{j|i} to X_{diff|i}, all three `[B, 2, H, W, D]`."""
+        fused = _Fusion(name="conv3")(grids * aligned, aligned)
+        return jnp.stack([fused[:, 0] - grids[:, 0], grids[:, 1] - fused[:, 1]], axis=1)
+
+
+class _Fusion(nn.Module):
+    """ReLU(FC([product; x])) of Eq. 5 and 9. It starts as the identity on x."""
+
+    @nn.compact
+    def __call__(self, product: jax.Array, x: jax.Array) -> jax.Array:
+        width = x.shape[-1]
+        linear = nn.Dense(width, kernel_init=lambda *_: jnp.eye(2 * width, width, k=-width))
+        return nn.relu(linear(jnp.concatenate([product, x], axis=-1)))
+
+
+class _Gate(nn.Module):
+    """Eq. 7. It starts nearly shut, and opening with the size of the difference."""
+
+    channels: int
+
+    @nn.compact
+    def __call__(self, grids: jax.Array, differences: jax.Array, matches: jax.Array) -> jax.Array:
+        conv5 = nn.Conv(self.channels, (3, 3), kernel_init=_reads_own_difference, name="conv5")
+        conv4 = nn.Dense(
+            1,
+            kernel_init=nn.initializers.constant(8 / self.channels),
+            bias_init=nn.initializers.constant(_START_GATE_LOGIT),
+            name="conv4",
+        )
+        hidden = nn.relu(conv5(jnp.concatenate([grids, differences, matches], axis=-1)))
+        return nn.sigmoid(conv4(hidden)[..., 0])
+
+
+def _reads_own_difference(key: jax.Array, shape: tuple[int, ...], dtype: type) -> jax.Array:
+    """A 3×3 kernel that is zero but for the centre tap on the middle third of its channels."""
+    width = shape[2] // 3
+    centre = nn.initializers.lecun_normal()(key, (width, shape[3]), dtype)
+    return jnp.zeros(shape, dtype).at[1, 1, width : 2 * width].set(centre)
+
+
+def _max_pool(maps: jax.Array) -> jax.Array:
+    """2×2 pooling of `[..., H, W, C]` that keeps an odd last row or column."""
+    count, rows, columns, channels = maps.shape
+    padding = ((0, 0), (0, rows % 2), (0, columns % 2), (0, 0))
+    maps = jnp.pad(maps, padding, constant_values=-jnp.inf)
+    return maps.reshape(count, (rows + 1) // 2, 2, (columns + 1) // 2, 2, channels).max((2, 4))
+
+
+class _MeanOfConv(nn.Module):
+    """The spatial mean of a zero-padded 3×3 convolution, without evaluating it anywhere.
+
+    Each tap sees one window of the map, so the mean is linear in the nine window means.
+    """
+
+    channels: int
+
+    @nn.compact
+    def __call__(self, maps: jax.Array) -> jax.Array:
+        _, rows, columns, channels = maps.shape
+        kernel = self.param(
+            "kernel", nn.initializers.lecun_normal(), (3, 3, channels, self.channels)
+        )
+        bias = self.param("bias", nn.initializers.zeros, (self.channels,))
+        means = jnp.einsum("nhwc,yh,xw->nyxc", maps, _windows(rows), _windows(columns))
+        return jnp.einsum("nyxc,yxcd->nd", means, kernel) + bias
+
+
+def _windows(size: int) -> np.ndarray:
+    """`[3, size]`: the share of outputs at which each tap reads each position."""
+    weights = np.full((3, size), 1 / size, np.float32)
+    weights[0, -1] = weights[2, 0] = 0
+    return weights

@@ -1,0 +1,1 @@
+"""Models that describe one photo, alone or by contrast with similar ones."""
