@@ -1,0 +1,25 @@
+"""`jaxcap evaluate`."""
+
+import argparse
+import json
+
+from jaxcap.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_run(parser)
+    parser.add_argument("--split", default="test", choices=("train", "val", "test"))
+    parser.add_argument("--out", metavar="DIR", help="where to write predictions and scores")
+    parser.add_argument("--metrics", metavar="a,b", help="default: all that apply")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    options.add_overrides(parser, example="decode.method=beam")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from jaxcap.cli.tables import format_scores
+    from jaxcap.runs.run import load_run
+
+    metrics = arguments.metrics.replace(",", " ").split() if arguments.metrics else None
+    trained = load_run(arguments.run, arguments.overrides)
+    scores = trained.evaluate(arguments.split, out=arguments.out, metrics=metrics)
+    print(json.dumps(scores, indent=2) if arguments.json else format_scores(scores))

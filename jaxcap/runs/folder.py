@@ -1,0 +1,123 @@
+"""The run folder: its files, and the rules for starting or resuming a run in it."""
+
+import importlib.metadata
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jaxcap import __version__
+from jaxcap.config import Config, dump_config, flatten, load_config
+from jaxcap.errors import InputError
+from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.files import PathLike, check_format_version, read_json, write_json, write_text
+from jaxcap.text.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+
+# Keys that leave the steps already taken true. The two paths may change because the
+# annotations and the weights behind them are compared instead.
+_MAY_CHANGE = (
+    "data.path",
+    "features.backbone",
+    "train.steps",
+    "train.validate_every",
+    "train.checkpoint_every",
+    "train.log_every",
+    "decode.batch_size",
+)
+_LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "pillow")
+
+
+class RunFolder:
+    def __init__(self, path: PathLike):
+        self.path = Path(path).expanduser()
+        self.config_file = self.path / "config.yaml"
+        self.manifest_file = self.path / "run.json"
+        self.vocabulary_file = self.path / "vocabulary.json"
+        self.statistics_file = self.path / "statistics.json"
+        self.checkpoints = self.path / "checkpoints"
+        self.logs = self.path / "tensorboard"
+
+    @property
+    def holds_run(self) -> bool:
+        return self.manifest_file.is_file()
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return any(entry.name.isdecimal() for entry in self.checkpoints.glob("*"))
+
+    def revision_of(self, config: Config) -> str | None:
+        """The Hub revision that this run's features came from, if it has the same backbone."""
+        backbone = self.read_manifest()["backbone"] if self.holds_run else {}
+        return backbone["revision"] if backbone.get("name") == config.features.backbone else None
+
+    def read_manifest(self) -> dict[str, Any]:
+        if not self.holds_run:
+            problem = "has no run.json" if self.path.exists() else "does not exist"
+            raise InputError(f"{self.path} {problem}. Name a folder that `jaxcap train` wrote.")
+        manifest = read_json(self.manifest_file)
+        check_format_version(manifest, FORMAT_VERSION, self.manifest_file)
+        return manifest
+
+    def check_can_train(self, config: Config) -> None:
+        """Refuses a folder that holds anything but a run of this config."""
+        if not self.holds_run:
+            # Hidden files are a file manager's, or left by a write that was killed.
+            if self.path.is_file() or any(self.path.glob("[!.]*")):
+                raise InputError(f"{self.path} is in use and is not a run. Choose a new --workdir.")
+            return
+        self.read_manifest()
+        if not self.config_file.exists() and not self.has_checkpoint:
+            return  # The run was killed while its folder was being written.
+        stored, wanted = flatten(load_config(self.config_file)), flatten(config)
+        changes = [
+            f"{key} is {stored.get(key)} there and {wanted.get(key)} here"
+            for key in stored | wanted
+            if key not in _MAY_CHANGE and stored.get(key) != wanted.get(key)
+        ]
+        if changes:
+            changes.sort(key=lambda change: not change.startswith("model.name"))
+            more = f", and {len(changes) - 3} more keys differ" if len(changes) > 3 else ""
+            raise InputError(
+                f"{self.path} holds a run of another config: {'; '.join(changes[:3])}{more}. "
+                f"Choose a new --workdir, or resume with --config {self.config_file}."
+            )
+
+    def check_same_inputs(self, annotations: str, preprocessing: Mapping[str, Any]) -> None:
+        """Refuses to resume on other examples or other features."""
+        if not self.holds_run:
+            return
+        manifest = self.read_manifest()
+        if manifest["annotations"] != annotations:
+            raise InputError(
+                f"{self.path} was trained on other examples or captions than these. "
+                "Restore its data.path, or choose a new --workdir."
+            )
+        self.check_same_features(preprocessing)
+
+    def check_same_features(self, preprocessing: Mapping[str, Any]) -> None:
+        manifest = self.read_manifest()
+        if manifest["preprocessing"] != preprocessing:
+            raise InputError(
+                f"{self.path} was trained on the features of {manifest['backbone']['name']}, and "
+                "these weights differ. Set features.backbone to a copy of the original ones."
+            )
+
+    def write(
+        self,
+        config: Config,
+        prepared: Mapping[str, Any],
+        vocabulary: Vocabulary,
+        statistics: FeatureStatistics,
+    ) -> None:
+        """Stores all that captioning needs but weights. `prepared` is the data's manifest."""
+        versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "versions": {"jaxcap": __version__, **versions},
+            **{key: prepared[key] for key in ("annotations", "backbone", "preprocessing")},
+        }
+        write_json(self.manifest_file, manifest)
+        vocabulary.save(self.vocabulary_file)
+        statistics.save(self.statistics_file)
+        write_text(self.config_file, dump_config(config))

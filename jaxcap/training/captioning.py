@@ -1,0 +1,37 @@
+"""The objective of the cross-entropy stage: its batches, its loss and its validation."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+
+from jaxcap.data.batch import Batch
+from jaxcap.data.pipeline import training_batches
+from jaxcap.data.prepared import PreparedDataset, Split
+from jaxcap.data.sampler import Sampler
+from jaxcap.runs.evaluation import Evaluator
+from jaxcap.runs.narrator import Narrator
+from jaxcap.training.caption_loss import CaptionLoss
+
+
+class CrossEntropyObjective:
+    def __init__(self, narrator: Narrator, dataset: PreparedDataset, training: Split):
+        config = narrator.config
+        self.loss = CaptionLoss(
+            narrator.model, config.loss, narrator.statistics, config.data.group_size
+        )
+        self._sampler = Sampler(config, training, dataset.features, narrator.vocabulary)
+        has_validation = "val" in dataset.scorable_splits
+        self._evaluator = Evaluator(narrator, dataset, "val") if has_validation else None
+
+    def init(self, key: jax.Array) -> Any:
+        batch = self._sampler.load(*next(self._sampler.choices(first_step=0)))
+        return jax.jit(self.loss.init)(key, batch)
+
+    def batches(self, first_step: int) -> Iterator[Batch]:
+        return training_batches(self._sampler, first_step)
+
+    def validate(self, params: Any) -> dict[str, float]:
+        if self._evaluator is None:
+            return {}
+        return self._evaluator(params, self._evaluator.quick_metrics).scores.total

@@ -1,0 +1,56 @@
+"""What a person sees of training: a progress bar, log lines and TensorBoard curves."""
+
+import collections
+import logging
+import statistics
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from tensorboard.summary import Writer
+
+from jaxcap.config import TrainConfig
+from jaxcap.progress import progress_bar
+from jaxcap.training.optimizer import learning_rate_schedule
+
+logger = logging.getLogger(__name__)
+
+_HEADLINES = ("cider", "bleu_4", "change_type_accuracy", "change_object_accuracy", "dis_word_rate")
+
+
+class Monitor:
+    def __init__(self, folder: Path, config: TrainConfig, first_step: int):
+        self._config = config
+        self._writer = Writer(str(folder))
+        self._bar = progress_bar("Training", config.steps, "step", initial=first_step)
+        self._recent: dict[str, list[float]] = collections.defaultdict(list)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+        self._writer.close()
+
+    def trained(self, step: int, metrics: Mapping[str, float]) -> None:
+        for name, value in metrics.items():
+            self._recent[name].append(value)
+        if step % self._config.log_every == 0 or step == self._config.steps:
+            means = {name: statistics.fmean(values) for name, values in self._recent.items()}
+            means["learning_rate"] = float(learning_rate_schedule(self._config)(step - 1))
+            self._recent.clear()
+            self._write("train", step, means)
+            self._bar.set_postfix(loss=f"{means['loss']:.3f}", refresh=False)
+        self._bar.update()
+
+    def validated(self, step: int, scores: Mapping[str, float]) -> None:
+        self._write("val", step, scores)
+        names = dict.fromkeys([self._config.best_metric, *_HEADLINES])
+        shown = ", ".join(f"{name} {scores[name]:.1f}" for name in names if name in scores)
+        self._bar.clear()
+        logger.info("Step %d, validation: %s", step, shown)
+
+    def _write(self, prefix: str, step: int, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            self._writer.add_scalar(f"{prefix}/{name}", value, step)
+        self._writer.flush()
