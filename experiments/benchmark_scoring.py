@@ -30,7 +30,8 @@ def write_inputs(folder: Path, references: Path, groups: Path, copies: int) -> N
     """Writes the data `copies` times over. Each copy has its own words, so its n-grams are new."""
     annotations = json.loads(references.read_bytes())["annotations"]
     similar = json.loads(groups.read_bytes())
-    records, predictions, all_groups = [], {}, {}
+    records, all_groups = [], {}
+    predictions: dict[str, str] = {}
     for copy in range(copies):
         for annotation in annotations:
             image = f"{copy}-{annotation['image_id']}"

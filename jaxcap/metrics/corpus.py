@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import unicodedata
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -122,7 +123,8 @@ def _load_documents(given: Input) -> list[list[str]]:
 
 
 def _tokenized(caption: str) -> str:
-    return " ".join(tokenize(caption))
+    # An accent can be saved within its letter or after it. Both must match.
+    return " ".join(tokenize(unicodedata.normalize("NFC", caption)))
 
 
 def _missing(ids: Iterable[str], known: Container[str]) -> str:

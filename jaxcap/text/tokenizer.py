@@ -10,8 +10,8 @@ from jaxcap.text.token_rules import ABBREVIATIONS, FUSED_WORDS, longest_token
 _PUNCTUATION = frozenset(["", "'", "''", "`", "``", ".", "...", "?", "!", ",", ":", ";", "-", "--"])
 
 # Most captions are bare words, commas and a full stop, which need none of the rules.
-_BARE_WORDS = re.compile(r"(?: *+[A-Za-z]++,?(?= |$))*+ *")
-_BARE_CAPTION = re.compile(r"((?:[A-Za-z]++,? ++| ++)*+([A-Za-z]*+))(?:(?<!\b[A-Za-z])\. *)?")
+_BARE_WORDS = re.compile(r"(?: *+[A-Za-z]++,?(?= |$))* *")
+_BARE_CAPTION = re.compile(r"((?:[A-Za-z]++,? ++| ++)*([A-Za-z]*+))(?:(?<!\b[A-Za-z])\. *)?")
 
 
 def tokenize(caption: str) -> list[str]:

@@ -44,6 +44,10 @@ def test_files_in_common_encodings(tmp_path, encoding):
     assert score(path, {1: ["un café"]}, metrics=["rouge_l"]) == {"rouge_l": 100}
 
 
+def test_an_accent_matches_however_it_is_saved():
+    assert score({1: "cafe\u0301"}, {1: ["caf\xe9"]}, metrics=["rouge_l"]) == {"rouge_l": 100}
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
