@@ -4,17 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "fit", "load_config", "load_run", "score"]
+__all__ = ["DivergenceError", "InputError", "fit", "load_config", "load_run", "score"]
 
 if TYPE_CHECKING:
     from jaxcap.config import load_config
-    from jaxcap.errors import InputError
+    from jaxcap.errors import DivergenceError, InputError
     from jaxcap.metrics import score
     from jaxcap.runs.run import load_run
     from jaxcap.training.fitting import fit
 
 # Imported on first use, so that `--help` and scoring never wait for JAX or TensorFlow.
 _HOMES = {
+    "DivergenceError": "jaxcap.errors",
     "InputError": "jaxcap.errors",
     "fit": "jaxcap.training.fitting",
     "load_config": "jaxcap.config",

@@ -1,6 +1,6 @@
 """Checks that a config's sections fit each other and its dataset, made before any long work."""
 
-from jaxcap.config import Config, LossConfig
+from jaxcap.config import Config
 from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError, suggest
 from jaxcap.metrics import METRICS
@@ -43,15 +43,10 @@ def _check_batch_size(batch_size: int, group_size: int, devices: int) -> None:
 
 def _check_model(config: Config) -> None:
     model = build_model(config.model, vocabulary_size=1)
-    chosen = [
-        name
-        for name in vars(LossConfig())
-        if name != "label_smoothing" and getattr(config.loss, name)
-    ]
-    for name in chosen:
+    for name in config.loss.auxiliary:
         if name not in model.auxiliary_losses:
             raise InputError(f"The model {config.model.name} has no loss.{name}. Set it to 0.")
-    needs_groups = model.uses_groups or any(name in _GROUP_LOSSES for name in chosen)
+    needs_groups = model.uses_groups or any(name in _GROUP_LOSSES for name in config.loss.auxiliary)
     if needs_groups and config.data.group_size == 1:
         raise InputError(
             "Group attention and GdisCap's losses compare similar photos. Set data.group_size "

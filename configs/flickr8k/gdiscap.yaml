@@ -1,3 +1,8 @@
+# GdisCap's cross-entropy stage, on groups of six photos with similar features.
+#
+#   python -m jaxcap.train --config flickr8k/gdiscap data.path=FOLDER
+#
+# Expected result: docs/results.md.
 extends: flickr8k/transformer
 data:
   group_size: 6

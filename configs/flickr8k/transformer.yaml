@@ -1,6 +1,11 @@
+# A small Transformer on ResNet-50's 7×7 grid, sized for two processor cores.
+#
+#   python -m jaxcap.train --config flickr8k/transformer data.path=FOLDER
+#
+# Expected result: docs/results.md.
 data:
   min_word_count: 5
-  max_caption_length: 17
+  max_caption_length: 15
 model:
   name: transformer
   width: 256
@@ -8,19 +13,22 @@ model:
   mlp_width: 512
   encoder_layers: 1
   decoder_layers: 2
+  dropout: 0.15
 loss:
   label_smoothing: 0.1
 train:
-  steps: 900
-  decay_steps: 900
-  warmup_steps: 60
+  steps: 880
   batch_size: 48
   captions_per_example: 5
-  learning_rate: 1.5e-3
+  optimizer: muon
+  learning_rate: 6e-3
+  warmup_steps: 30
+  decay_steps: 880
   adam_beta2: 0.98
-  weight_decay: 0.1
+  weight_decay: 0.3
   clip_norm: 1
-  validate_every: 300
+  validate_every: 220
 decode:
   method: beam
   max_length: 20
+  length_penalty: 0.5

@@ -14,8 +14,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     config = load_config(arguments.config, arguments.overrides)
 
-    from jaxcap.data.preparation import prepare, read_source
-    from jaxcap.features.backbone import Backbone
+    from jaxcap.data.preparation import open_inputs, prepare
 
-    backbone = Backbone(config.features)
-    print(prepare(read_source(config.data), backbone).folder)
+    print(prepare(*open_inputs(config)).folder)

@@ -32,7 +32,8 @@ def format_summary(run: Run) -> str:
                 f"  model: {predictions[example.id]}",
                 f"  truth: {' '.join(example.captions[0].split())}",
             ]
-        generated = " (generated scenes, not CLEVR-DC)" if examples[0].metadata else ""
+        is_generated = (dataset.folder / "generator.json").exists()
+        generated = " (generated scenes, not CLEVR-DC)" if is_generated else ""
         lines += ["", f"Scores on the {split} split{generated}, at step {run.step}:", ""]
         lines += [format_scores(scores[split]), ""]
     images = [str(dataset.folder / name) for name in examples[0].images]

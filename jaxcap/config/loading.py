@@ -107,4 +107,7 @@ def _build(section: Any, values: Mapping[str, Any], prefix: str = "") -> Any:
             fields[name] = values[key]
         elif any(other.startswith(f"{key}.") for other in values):
             fields[name] = _build(without_none(annotation), values, f"{key}.")
-    return section(**fields)
+    try:
+        return section(**fields)
+    except InputError as error:
+        raise InputError(f"{prefix.rstrip('.')}: {error}") from None

@@ -44,12 +44,18 @@ class LossConfig:
     distinctive_words: NonNegative = 0.0
     memory_classification: NonNegative = 0.0
 
+    @property
+    def auxiliary(self) -> list[str]:
+        """The terms besides cross-entropy that are switched on."""
+        return [name for name, value in vars(self).items() if value and name != "label_smoothing"]
+
 
 @dataclass(frozen=True)
 class TrainConfig:
     steps: Count = 20_000
     batch_size: Count = 128
     captions_per_example: Count = 1
+    optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: Positive = 7.5e-4
     warmup_steps: Whole = 0
     decay_steps: Count | None = None

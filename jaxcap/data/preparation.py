@@ -2,11 +2,13 @@
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from jaxcap.cache import building, cache_folder, fingerprint
-from jaxcap.config import DataConfig
+from jaxcap.config import Config, DataConfig
 from jaxcap.data import prepared
+from jaxcap.data.shards import stamps
 from jaxcap.datasets import Dataset, read_dataset
 from jaxcap.errors import InputError
 from jaxcap.features.backbone import Backbone
@@ -36,29 +38,34 @@ def read_source(data: DataConfig) -> Dataset:
     return read_dataset(folder)
 
 
+def open_inputs(config: Config, revision: str | None = None) -> tuple[Dataset, Backbone]:
+    """The dataset and the backbone, the quicker one first so that a mistake shows early."""
+    if config.data.path is None and config.data.scenes is not None:
+        backbone = Backbone(config.features, revision)
+        return read_source(config.data), backbone
+    return read_source(config.data), Backbone(config.features, revision)
+
+
 def prepare(dataset: Dataset, backbone: Backbone) -> prepared.PreparedDataset:
-    inputs = [prepared.annotations_fingerprint(dataset), _image_stamps(dataset), backbone.recipe]
-    folder = cache_folder() / "prepared" / fingerprint([prepared.FORMAT_VERSION, *inputs])
-    with building(folder):
-        if not (folder / prepared.MANIFEST).exists():
+    images = [dataset.folder / name for name in dataset.image_names()]
+    _check_present(images)
+    examples = [vars(example) for example in dataset.examples]
+    key = fingerprint([prepared.FORMAT_VERSION, examples, backbone.recipe])
+    # The unfinished folder's name ignores the images' stamps, so that it outlives a mended image.
+    unfinished = cache_folder() / "prepared" / f"{key}-unfinished"
+    folder = unfinished.with_name(fingerprint([key, stamps(images)]))
+    with building(unfinished):
+        if not folder.exists():
             logger.info("Preparing %s in %s", dataset.folder, folder)
-            prepared.write_prepared(folder, dataset, backbone)
+            prepared.write_prepared(unfinished, dataset, backbone)
+            unfinished.rename(folder)
     return prepared.PreparedDataset(folder)
 
 
-def _image_stamps(dataset: Dataset) -> list[tuple[int, int]]:
-    """Each image's size and time of change. Finds the missing ones before any long work."""
-    stamps, missing = [], []
-    for name in prepared.image_names(dataset):
-        try:
-            status = (dataset.folder / name).stat()
-            stamps.append((status.st_size, status.st_mtime_ns))
-        except (FileNotFoundError, NotADirectoryError):
-            missing.append(dataset.folder / name)
-    if missing:
+def _check_present(images: Sequence[Path]) -> None:
+    if missing := [image for image in images if not image.exists()]:
         others = f", as are {len(missing) - 1:,} more" if len(missing) > 1 else ""
         raise InputError(
             f"The image {missing[0]} is missing{others}. "
             "Complete the download, or remove those examples from the splits."
         )
-    return stamps

@@ -1,6 +1,6 @@
 """The prepared dataset: examples in TFDS, with each image's features stored once beside them.
 
-prepared.json     format version, splits and how the features were made; written last
+prepared.json     format version, splits and how the features were made
 examples/         the TFDS dataset
 features/         float16 shards
 pooled.npy        each image's mean feature, by which similar images are found
@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxcap.cache import fingerprint
 from jaxcap.data.records import read_records, write_records
 from jaxcap.data.shards import FeatureShards, write_shards
 from jaxcap.datasets import Dataset, Example
@@ -54,19 +53,9 @@ class PreparedDataset:
         return Split(name, examples, rows, self.statistics.standardise(pooled))
 
 
-def image_names(dataset: Dataset) -> list[str]:
-    """Each image once, in the order of the feature rows."""
-    return list(dict.fromkeys(name for example in dataset.examples for name in example.images))
-
-
-def annotations_fingerprint(dataset: Dataset) -> str:
-    """Stays the same when a dataset is moved or copied."""
-    return fingerprint([vars(example) for example in dataset.examples])
-
-
 def write_prepared(folder: Path, dataset: Dataset, backbone: Backbone) -> None:
     """Writes a prepared dataset into `folder`, or finishes the one that was begun there."""
-    names = image_names(dataset)
+    names = dataset.image_names()
     row_of = {name: row for row, name in enumerate(names)}
     write_shards(folder / "features", [dataset.folder / name for name in names], backbone)
 
@@ -83,7 +72,7 @@ def write_prepared(folder: Path, dataset: Dataset, backbone: Backbone) -> None:
     manifest = {
         "format_version": FORMAT_VERSION,
         "source_format": dataset.format,
-        "annotations": annotations_fingerprint(dataset),
+        "annotations": dataset.fingerprint(),
         "splits": dataset.counts(),
         "backbone": {"name": backbone.config.backbone, "revision": backbone.weights.revision},
         "preprocessing": backbone.recipe,

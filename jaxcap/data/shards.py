@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxcap.cache import fingerprint
 from jaxcap.features.backbone import Backbone
 from jaxcap.files import replacing
 from jaxcap.progress import progress_bar
@@ -42,12 +43,17 @@ class FeatureShards:
 
 
 def write_shards(folder: Path, images: Sequence[Path], backbone: Backbone) -> None:
-    """Extracts the features of `images`, skipping the shards that an earlier try completed."""
-    starts = range(0, len(images), ROWS_PER_SHARD)
-    shards = {
-        folder / f"{number:05d}.npy": images[start : start + ROWS_PER_SHARD]
-        for number, start in enumerate(starts)
-    }
+    """Extracts the features of `images`, keeping the shards that an earlier try completed.
+
+    A shard is named after its images' stamps, so mending one image costs only its own shard.
+    """
+    shards = {}
+    for number, start in enumerate(range(0, len(images), ROWS_PER_SHARD)):
+        paths = images[start : start + ROWS_PER_SHARD]
+        shards[folder / f"{number:05d}-{fingerprint(stamps(paths))}.npy"] = paths
+    for stale in set(folder.glob("*.npy")) - set(shards):
+        stale.unlink()
+
     done = sum(len(paths) for file, paths in shards.items() if file.exists())
     with progress_bar("Extracting features", len(images), "image", initial=done) as bar:
         for file, paths in shards.items():
@@ -59,3 +65,8 @@ def write_shards(folder: Path, images: Sequence[Path], backbone: Backbone) -> No
                 bar.update(len(features))
             with replacing(file) as temporary:
                 np.save(temporary, np.concatenate(batches))
+
+
+def stamps(images: Sequence[Path]) -> list[tuple[int, int]]:
+    """Each file's size and time of change, which stand in for its content."""
+    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, images)]

@@ -7,6 +7,7 @@ from typing import Any
 from jaxcap.datasets.example import SPLITS, Example
 from jaxcap.errors import InputError, suggest
 from jaxcap.files import read_json
+from jaxcap.scenes.words import CHANGE_TYPES
 
 FORMAT = "clevr_dc"
 LAYOUT = "CLEVR-DC's split.json, captions.json, bef/ and aft/"
@@ -63,4 +64,9 @@ def _read_changes(file: Path) -> dict[str, dict[str, Any]]:
             f"{file} is not a scene file that this version of jaxcap reads. "
             "Upgrade jaxcap, or move the file away to train without change types."
         )
+    for id_, pair in pairs.items():
+        if (kind := str(pair["type"])) not in CHANGE_TYPES:
+            raise InputError(
+                f"{file}: pair {id_} has the unknown type {kind!r}. {suggest(kind, CHANGE_TYPES)}"
+            )
     return pairs

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from jaxcap.cache import fingerprint
+
 SPLITS = ("train", "val", "test")
 
 
@@ -28,6 +30,14 @@ class Dataset:
     @property
     def images_per_example(self) -> int:
         return len(self.examples[0].images)
+
+    def image_names(self) -> list[str]:
+        """Each image once, in order of first use."""
+        return list(dict.fromkeys(name for example in self.examples for name in example.images))
+
+    def fingerprint(self) -> str:
+        """Names the ids, splits and captions. Runs store it, so its recipe must never change."""
+        return fingerprint([(e.id, e.split, e.captions) for e in self.examples])
 
     def counts(self) -> dict[str, dict[str, int]]:
         """The examples and captions in each split that has any."""

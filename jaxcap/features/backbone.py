@@ -21,11 +21,12 @@ IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
 class Backbone:
-    """The backbone that `config` names. Its weights are read when first needed."""
+    """The backbone that `config` names."""
 
     def __init__(self, config: FeaturesConfig, revision: str | None = None):
         self.config = config
         self.weights: Weights = find_weights(config.backbone, revision)
+        self._network = _load_network(self.weights, config.stage)
 
     @property
     def recipe(self) -> dict[str, Any]:
@@ -65,17 +66,20 @@ class Backbone:
                     )
                 yield np.asarray(features)[: len(images)]
 
-    @functools.cached_property
-    def _network(self) -> tuple[resnet.ResNet, Any]:
-        remedy = "features.backbone must name a plain ResNet-18, -34, -50, -101 or -152."
-        try:
-            module, params = resnet.from_pytorch(self.weights.read(), self.config.stage)
-        except KeyError as error:
-            raise InputError(f"{self.weights.path} has no tensor {error}. {remedy}") from None
-        expected = jax.eval_shape(module.init, jax.random.key(0), jnp.zeros((1, 32, 32, 3)))
-        if jax.tree.map(np.shape, params) != jax.tree.map(lambda x: x.shape, expected["params"]):
-            raise InputError(f"{self.weights.path} has layers of other shapes. {remedy}")
-        return module, jax.device_put(params)
+
+def _load_network(weights: Weights, stage: int) -> tuple[resnet.ResNet, Any]:
+    remedy = "features.backbone must name a plain ResNet-18, -34, -50, -101 or -152."
+    tensors = weights.read()
+    try:
+        module, params = resnet.from_pytorch(tensors, stage)
+    except KeyError as error:
+        raise InputError(f"{weights.path} has no tensor {error}. {remedy}") from None
+    except ValueError as error:
+        raise InputError(f"{weights.path} {error}. {remedy}") from None
+    expected = jax.eval_shape(module.init, jax.random.key(0), jnp.zeros((1, 32, 32, 3)))
+    if jax.tree.map(np.shape, params) != jax.tree.map(lambda x: x.shape, expected["params"]):
+        raise InputError(f"{weights.path} has layers of other shapes. {remedy}")
+    return module, jax.device_put(params)
 
 
 @functools.partial(jax.jit, static_argnums=0)

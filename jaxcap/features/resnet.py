@@ -14,6 +14,7 @@ import jax
 import numpy as np
 
 _BATCH_NORM_EPSILON = 1e-5
+_BLOCK_TENSOR = re.compile(r"layer\d\.\d+\.(conv[123]|bn[123]|downsample\.[01])\.\w+")
 
 
 class ResNet(nn.Module):
@@ -69,8 +70,12 @@ def from_pytorch(tensors: Mapping[str, np.ndarray], stage: int) -> tuple[ResNet,
 
     Raises:
       KeyError: A tensor that every ResNet has is missing.
+      ValueError: A block has a part that no plain ResNet has.
     """
     tensors = {_timm_name(name): tensor for name, tensor in tensors.items()}
+    for name in tensors:
+        if name.startswith("layer") and not _BLOCK_TENSOR.fullmatch(name):
+            raise ValueError(f"has the unknown tensor {name}")
     bottleneck = "layer1.0.conv3.weight" in tensors
     params: dict[str, Any] = {"stem": _fold(tensors, "conv1", "bn1")}
     blocks = []

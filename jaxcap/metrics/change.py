@@ -24,6 +24,8 @@ _NOUNS = {"thing", "object"} | {word for word in _MEANINGS if _MEANINGS[word][0]
 
 _ATTRIBUTE = rf"(?:{'|'.join(_MEANINGS)})\b"
 
+_THAT_IS = re.compile(rf"(?:that|which) (?:is|was)(?:(?: and)? {_ATTRIBUTE})+")
+
 # As in "turned red" or "changed from rubber to metal".
 _BECOMING = re.compile(
     r"\b(?:changed|changes|turned|turns|became|becomes|become|is now)"
@@ -32,12 +34,13 @@ _BECOMING = re.compile(
     rf"(?P<new>(?:(?: and)? {_ATTRIBUTE})+)"
 )
 
+_PLACE = "(location|position|place)"
 _CUES = {
     "color": r"(changed|different) (its )?colou?r",
     "material": r"(changed|different) (its )?(material|texture)",
-    "add": r"added|appeared|appears(?! to)|newly placed|been placed|a new",
+    "add": rf"added|appeared|appears(?! to)|newly placed|been placed|a new(?! {_PLACE})",
     "drop": r"disappeared|disappears|missing|gone|removed|vanished|no longer",
-    "move": r"moved|moves|relocated|(different|another|its|changed) (location|position|place)",
+    "move": rf"moved|moves|relocated|(different|another|new|its|changed) {_PLACE}",
     "distractor": (
         r"no (changes?|differences?)|nothing|identical|unchanged|not changed"
         r"|the same(?! (size|colou?r|material|shape))"  # Those only compare two objects.
@@ -74,10 +77,15 @@ def has_right_object(tokens: Sequence[str], change: Mapping[str, Any]) -> bool |
 
 
 def _subject_attributes(tokens: Sequence[str]) -> list[tuple[str, str]]:
-    """The attributes in the first noun phrase. Later ones describe landmarks."""
+    """The attributes in the first noun phrase, or in a "that is" after it.
+
+    Later ones describe landmarks.
+    """
     for place, token in enumerate(tokens):
         if token in _NOUNS:
-            return [_MEANINGS[word] for word in tokens[: place + 1] if word in _MEANINGS]
+            clause = _THAT_IS.match(" ".join(tokens[place + 1 :]))
+            words = [*tokens[: place + 1], *(clause[0].split() if clause else ())]
+            return [_MEANINGS[word] for word in words if word in _MEANINGS]
     return []
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import unicodedata
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -123,8 +122,7 @@ def _load_documents(given: Input) -> list[list[str]]:
 
 
 def _tokenized(caption: str) -> str:
-    # An accent can be saved within its letter or after it. Both must match.
-    return " ".join(tokenize(unicodedata.normalize("NFC", caption)))
+    return " ".join(tokenize(caption))
 
 
 def _missing(ids: Iterable[str], known: Container[str]) -> str:

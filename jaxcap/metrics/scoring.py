@@ -129,6 +129,8 @@ def _measure_predictions(corpus: Corpus, metrics: Iterable[str] | None) -> dict[
         if name in _WHY_NOT_COUNTED and (skipped := examples - measurement.counted):
             reason = _WHY_NOT_COUNTED[name]
             say_once(logger, f"{name} leaves out {skipped:,} of {examples:,} images: {reason}.")
+        elif name == "change_object_accuracy" and not measurement.counted:
+            say_once(logger, f"Leaving out {name}: it needs the changed objects of a scenes.json.")
     return measurements
 
 

@@ -65,6 +65,16 @@ class Captioner(nn.Module):
         """Reads `tokens [B, K, T]`: whole captions, or with a cache the part from `position` on."""
         raise NotImplementedError
 
+    def loss_inputs(self, loss: str, encoding: Encoding, captions: jax.Array) -> Any:
+        """What one of `auxiliary_losses` needs besides logits, given references `[B, K, T]`.
+
+        cycle: x̃_aft and x_aft, each `[B, D]`.
+        sparsity: the gates, `[B, 2, H, W]`.
+        memory_classification: the logits of the distinctive words, `[B, V]`.
+        distinctive_words: nothing.
+        """
+        return None
+
     @nn.nowrap
     def constrain(self, params: Any) -> Any:
         """Moves parameters back into their allowed range after an update."""

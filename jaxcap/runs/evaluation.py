@@ -5,41 +5,61 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jaxcap.config import DecodeConfig
 from jaxcap.data.groups import nearest_neighbours
 from jaxcap.datasets import Example
-from jaxcap.errors import InputError
+from jaxcap.errors import InputError, suggest
 from jaxcap.files import read_json, write_json
 from jaxcap.metrics import Scores, default_metrics, score_in_detail
+from jaxcap.metrics.names import choose_metrics
 from jaxcap.runs.narrator import Narrator
 
 if TYPE_CHECKING:
     from jaxcap.data.prepared import PreparedDataset
 
-# GdisCap's K. It is the same for every model, so that their distinctiveness can be compared.
-SCORED_NEIGHBOURS = 5
+SCORED_NEIGHBOURS = 5  # GdisCap's K.
 
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
     split: str
+    decode: DecodeConfig
     predictions: dict[str, str]
+    groups: dict[str, list[str]] | None
     scores: Scores
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, step: int) -> None:
+        """Writes the results. Scores that were stored for the same predictions are kept."""
+        predictions_file, scores_file, groups_file = (
+            folder / kind / f"{self.split}.json" for kind in ("predictions", "scores", "groups")
+        )
         results = [
             {"image_id": _coco_id(id_), "caption": caption}
             for id_, caption in self.predictions.items()
         ]
-        write_json(folder / "predictions" / f"{self.split}.json", results)
-        write_json(folder / "scores" / f"{self.split}.json", self.scores.to_json())
+        scores = self.scores.to_json() | {"step": step, "decode": vars(self.decode)}
+        if _stored(predictions_file) == results:
+            scores = _merged(_stored(scores_file), scores)
+
+        write_json(scores_file, scores)
+        write_json(predictions_file, results)
+        if self.groups:
+            write_json(groups_file, self.groups)
         summary = folder / "metrics.json"
-        others = read_json(summary) if summary.exists() else {}
-        write_json(summary, others | {self.split: self.scores.total})
+        write_json(summary, _stored(summary) | {self.split: scores["total"]})
 
 
 def quick_metrics(examples: Sequence[Example]) -> list[str]:
     """The metrics that apply to a split and need no Java."""
     return default_metrics(groups=_has_groups(examples), changes=_has_changes(examples), java=False)
+
+
+def check_metrics(names: Sequence[str], examples: Sequence[Example]) -> None:
+    """Refuses metrics that are unknown, that this machine cannot run, or that do not apply."""
+    applicable = [*quick_metrics(examples), "meteor", "spice"]
+    for name in choose_metrics(names, groups=True, changes=True):
+        if name not in applicable:
+            raise InputError(f"{name} does not apply to this split. {suggest(name, applicable)}")
 
 
 class Evaluator:
@@ -79,7 +99,9 @@ class Evaluator:
             changes=self._changes,
             intervals=intervals,
         )
-        return Evaluation(split.name, predictions, scores)
+        return Evaluation(
+            split.name, self._narrator.config.decode, predictions, self._groups, scores
+        )
 
 
 def _has_changes(examples: Sequence[Example]) -> bool:
@@ -88,6 +110,16 @@ def _has_changes(examples: Sequence[Example]) -> bool:
 
 def _has_groups(examples: Sequence[Example]) -> bool:
     return len(examples) > SCORED_NEIGHBOURS and len(examples[0].images) == 1
+
+
+def _stored(file: Path) -> Any:
+    return read_json(file) if file.exists() else {}
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return old | {key: _merged(old.get(key), value) for key, value in new.items()}
 
 
 def _coco_id(id_: str) -> int | str:

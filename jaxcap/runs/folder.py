@@ -43,8 +43,13 @@ class RunFolder:
         return self.manifest_file.is_file()
 
     @property
+    def steps_done(self) -> int:
+        names = (entry.name for entry in self.checkpoints.glob("*"))
+        return max((int(name) for name in names if name.isdecimal()), default=0)
+
+    @property
     def has_checkpoint(self) -> bool:
-        return any(entry.name.isdecimal() for entry in self.checkpoints.glob("*"))
+        return self.steps_done > 0
 
     def revision_of(self, config: Config) -> str | None:
         """The Hub revision that this run's features came from, if it has the same backbone."""
@@ -67,8 +72,8 @@ class RunFolder:
                 raise InputError(f"{self.path} is in use and is not a run. Choose a new --workdir.")
             return
         self.read_manifest()
-        if not self.config_file.exists() and not self.has_checkpoint:
-            return  # The run was killed while its folder was being written.
+        if not self.has_checkpoint:
+            return  # Nothing would be lost, and the config may be what had to change.
         stored, wanted = flatten(load_config(self.config_file)), flatten(config)
         changes = [
             f"{key} is {stored.get(key)} there and {wanted.get(key)} here"
@@ -85,7 +90,7 @@ class RunFolder:
 
     def check_same_inputs(self, annotations: str, preprocessing: Mapping[str, Any]) -> None:
         """Refuses to resume on other examples or other features."""
-        if not self.holds_run:
+        if not self.has_checkpoint:
             return
         manifest = self.read_manifest()
         if manifest["annotations"] != annotations:
@@ -97,13 +102,13 @@ class RunFolder:
 
     def check_same_features(self, preprocessing: Mapping[str, Any]) -> None:
         manifest = self.read_manifest()
-        if manifest["preprocessing"] != preprocessing:
+        if any(preprocessing.get(key) != value for key, value in manifest["preprocessing"].items()):
             raise InputError(
                 f"{self.path} was trained on the features of {manifest['backbone']['name']}, and "
                 "these weights differ. Set features.backbone to a copy of the original ones."
             )
 
-    def write(
+    def start(
         self,
         config: Config,
         prepared: Mapping[str, Any],
@@ -120,4 +125,9 @@ class RunFolder:
         write_json(self.manifest_file, manifest)
         vocabulary.save(self.vocabulary_file)
         statistics.save(self.statistics_file)
+        self.write_config(config)
+        for log in self.logs.glob("events.*"):  # Of a try that never reached a checkpoint.
+            log.unlink()
+
+    def write_config(self, config: Config) -> None:
         write_text(self.config_file, dump_config(config))

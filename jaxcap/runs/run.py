@@ -16,7 +16,7 @@ from jaxcap.features.backbone import Backbone
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.files import PathLike
 from jaxcap.runs.checkpoints import Checkpoints
-from jaxcap.runs.evaluation import Evaluator
+from jaxcap.runs.evaluation import Evaluator, check_metrics
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.narrator import Narrator
 from jaxcap.text.vocabulary import Vocabulary
@@ -87,18 +87,21 @@ class Run:
 
         source = read_source(self.config.data)
         check_dataset_fits(self.config, source, split)
+        if metrics is not None:
+            check_metrics(metrics, [e for e in source.examples if e.split == split])
         dataset = prepare(source, self._backbone)
         evaluation = Evaluator(self._narrator, dataset, split)(
             self._params, metrics, intervals=True
         )
         folder = Path(out) if out else self._results_folder(dataset.manifest["annotations"])
-        evaluation.save(folder)
+        evaluation.save(folder, self.step)
         logger.info("Evaluated step %d. Predictions and scores are in %s", self.step, folder)
         return evaluation.scores.total
 
     def _results_folder(self, annotations: str) -> Path:
         def conditions(config: Config, annotations: str) -> str:
-            return fingerprint([vars(config.decode) | {"batch_size": 0}, config.seed, annotations])
+            decode = vars(config.decode) | {"batch_size": None}
+            return fingerprint([decode, config.seed, dataclasses.asdict(config.data), annotations])
 
         own = conditions(load_config(self._folder.config_file), self._manifest["annotations"])
         these = conditions(self.config, annotations)
@@ -122,6 +125,8 @@ def load_run(path: PathLike, overrides: Overrides = ()) -> Run:
                 f"{key} was fixed when {path} was trained. What can still change is decode.*, "
                 "seed, data.path, data.scenes.* and features.backbone."
             )
+        if key.startswith("data.scenes.") and config.data.path is not None:
+            raise InputError(f"{key} has no effect while data.path is set. Add data.path=null.")
     if not folder.has_checkpoint:
         raise InputError(f"{path} has no checkpoint. Let it train further, or copy all of it.")
     return Run(folder, config)

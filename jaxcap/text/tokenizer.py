@@ -1,6 +1,7 @@
 """The Penn Treebank tokenization that caption benchmarks are scored with, without Java."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from jaxcap.text.characters import outline
@@ -24,7 +25,8 @@ def tokenize(caption: str) -> list[str]:
     if bare and bare[2].lower() not in ABBREVIATIONS:
         tokens = _split_bare_words(bare[1])
     else:
-        tokens = list(_scan(caption.replace("\N{SOFT HYPHEN}", "")))
+        # An accent can be saved within its letter or after it. Both must give the same word.
+        tokens = list(_scan(unicodedata.normalize("NFC", caption.replace("\N{SOFT HYPHEN}", ""))))
     if FUSED_WORDS.keys().isdisjoint(tokens):
         return tokens
     return [part for token in tokens for part in FUSED_WORDS.get(token, [token])]

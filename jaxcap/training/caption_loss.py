@@ -54,14 +54,14 @@ class CaptionLoss:
 
         per_example = {}
         if self.config.cycle:
-            candidates = parallel.gather_batch(outputs["after"])
-            matches = parallel.places_in_batch(len(keys))
-            per_example["cycle"] = losses.cycle_loss(outputs["predicted"], candidates, matches)
+            predicted, after = outputs["cycle"]
+            candidates, matches = parallel.gather_batch(after), parallel.places_in_batch(len(after))
+            per_example["cycle"] = losses.cycle_loss(predicted, candidates, matches)
         if self.config.sparsity:
-            per_example["sparsity"] = losses.sparsity_loss(outputs["gates"])
+            per_example["sparsity"] = losses.sparsity_loss(outputs["sparsity"])
         if self.config.memory_classification:
             per_example["memory_classification"] = losses.memory_classification_loss(
-                outputs["word_logits"], words
+                outputs["memory_classification"], words
             )
         if "attention_spread" in outputs:
             per_example["attention_spread"] = outputs["attention_spread"]
@@ -82,7 +82,7 @@ class CaptionLoss:
     def constrain(self, params: Any) -> Any:
         return self.model.constrain(params)
 
-    def _forward_by_group(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, jax.Array]:
+    def _forward_by_group(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Any]:
         """Gives each group its own dropout key, so that its device does not matter."""
 
         def forward(group: Batch, keys: jax.Array) -> Any:
@@ -91,19 +91,14 @@ class CaptionLoss:
 
         return _joined(jax.vmap(forward)(*self._grouped((batch, keys))))
 
-    def _forward(self, model: Any, group: Batch) -> dict[str, jax.Array]:
+    def _forward(self, model: Captioner, group: Batch) -> dict[str, Any]:
         features = self.statistics.standardise(group.features)
         inputs = Inputs(features, jnp.ones(features.shape[:-1], bool), self.group_size)
         encoding = model.encode(inputs, train=True)
         previous = jnp.roll(group.captions, 1, axis=-1).at[..., 0].set(START)
         outputs = {"logits": model.decode(encoding, previous, train=True).logits}
-        if self.config.cycle:
-            outputs["predicted"], _ = model.predict_after(encoding, group.captions[:, 0])
-            outputs["after"] = encoding.memory.after
-        if self.config.sparsity:
-            outputs["gates"] = encoding.memory.gates
-        if self.config.memory_classification:
-            outputs["word_logits"] = model.classify_memory(encoding)
+        for name in self.config.auxiliary:
+            outputs[name] = model.loss_inputs(name, encoding, group.captions)
         if "distinctive" in encoding.attention:
             # Logged because a flat attention trains well and distinguishes nothing.
             outputs["attention_spread"] = jnp.ptp(encoding.attention["distinctive"], axis=-1)

@@ -5,11 +5,10 @@ import logging
 from pathlib import Path
 
 from jaxcap.config import Config
-from jaxcap.data.preparation import prepare, read_source
-from jaxcap.data.prepared import PreparedDataset, Split, annotations_fingerprint
+from jaxcap.data.preparation import open_inputs, prepare
+from jaxcap.data.prepared import PreparedDataset, Split
 from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError
-from jaxcap.features.backbone import Backbone
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.files import PathLike
 from jaxcap.runs.checkpoints import Checkpoints
@@ -28,20 +27,21 @@ logger = logging.getLogger(__name__)
 
 def fit(config: Config, workdir: PathLike) -> Run:
     """Prepares the data, trains or resumes in `workdir`, and scores the best checkpoint."""
-    config, folder = _with_absolute_paths(config), RunFolder(workdir)
+    folder = RunFolder(workdir)
+    config = _as_stored(config, folder.steps_done)
     dataset = _checked_and_prepared(config, folder)
     training = dataset.split("train")
 
     if folder.has_checkpoint:
         vocabulary = Vocabulary.load(folder.vocabulary_file)
         statistics = FeatureStatistics.load(folder.statistics_file)
+        folder.write_config(config)
     else:
         vocabulary, statistics = _build_vocabulary(config, training), dataset.statistics
-    narrator = Narrator(config, vocabulary, statistics)
-    objective = CrossEntropyObjective(narrator, dataset, training)
-    folder.write(config, dataset.manifest, vocabulary, statistics)
+        folder.start(config, dataset.manifest, vocabulary, statistics)
 
-    loop.train(objective, config, folder)
+    narrator = Narrator(config, vocabulary, statistics)
+    loop.train(CrossEntropyObjective(narrator, dataset, training), config, folder)
     _score_best_checkpoint(narrator, dataset, folder)
     return Run(folder, config)
 
@@ -50,11 +50,10 @@ def _checked_and_prepared(config: Config, folder: RunFolder) -> PreparedDataset:
     """Makes each check as soon as it can be made, so that a mistake costs no waiting."""
     check_config(config, parallel.device_count())
     folder.check_can_train(config)
-    backbone = Backbone(config.features, folder.revision_of(config))
-    source = read_source(config.data)
+    source, backbone = open_inputs(config, folder.revision_of(config))
     check_dataset_fits(config, source, "train")
     _check_best_metric(config, source)
-    folder.check_same_inputs(annotations_fingerprint(source), backbone.recipe)
+    folder.check_same_inputs(source.fingerprint(), backbone.recipe)
     return prepare(source, backbone)
 
 
@@ -84,14 +83,15 @@ def _score_best_checkpoint(narrator: Narrator, dataset: PreparedDataset, folder:
     logger.info("Scoring the best checkpoint, from step %d.", step)
     for split in dataset.scorable_splits:
         evaluator = Evaluator(narrator, dataset, split)
-        evaluator(params, evaluator.quick_metrics, intervals=True).save(folder.path)
+        evaluator(params, evaluator.quick_metrics, intervals=True).save(folder.path, step)
 
 
-def _with_absolute_paths(config: Config) -> Config:
-    """The config as the run stores it, which must hold from any working directory."""
+def _as_stored(config: Config, steps_done: int) -> Config:
+    """The config made true of the steps already taken, and from any working directory."""
+    train = dataclasses.replace(config.train, steps=max(config.train.steps, steps_done))
     data, features = config.data, config.features
     if data.path is not None:
         data = dataclasses.replace(data, path=str(Path(data.path).expanduser().resolve()))
     if (weights := Path(features.backbone).expanduser()).is_dir():
         features = dataclasses.replace(features, backbone=str(weights.resolve()))
-    return dataclasses.replace(config, data=data, features=features)
+    return dataclasses.replace(config, data=data, features=features, train=train)

@@ -34,6 +34,13 @@ def train(objective: Objective, config: Config, folder: RunFolder) -> None:
         if step >= settings.steps:
             logger.info("%s has already trained for %d steps.", folder.path, step)
             return
+        if settings.decay_steps not in (None, settings.steps):
+            logger.warning(
+                "The learning rate decays until step %d, and training ends at step %d. "
+                "In a new run, set train.decay_steps too.",
+                settings.decay_steps,
+                settings.steps,
+            )
         state = _starting_state(objective.init(init_key), optimizer, checkpoints)
         state = parallel.replicate(state, devices)
         batches = objective.batches(step)
@@ -94,7 +101,9 @@ def _train_until(
     return state
 
 
-def _merit(scores: dict[str, float], metric: str) -> float:
+def _merit(scores: dict[str, float], metric: str) -> float | None:
+    if metric not in scores:
+        return None  # It could judge no example, and the scorer has said why.
     return -scores[metric] if metric in LOWER_IS_BETTER else scores[metric]
 
 

@@ -1,4 +1,6 @@
-"""Adam, with the schedule, weight decay and clipping that a config asks for."""
+"""Adam or Muon, with the schedule, weight decay and clipping that a config asks for."""
+
+from typing import Any
 
 import jax
 import optax
@@ -25,11 +27,32 @@ def learning_rate_schedule(config: TrainConfig) -> optax.Schedule:
 
 def make_optimizer(config: TrainConfig) -> optax.GradientTransformation:
     clip = optax.clip_by_global_norm(config.clip_norm) if config.clip_norm else optax.identity()
-    adam = optax.adamw(
-        learning_rate_schedule(config),
-        b2=config.adam_beta2,
+    rate = learning_rate_schedule(config)
+    adam = optax.adamw(rate, b2=config.adam_beta2, weight_decay=config.weight_decay, mask=_decays)
+    if config.optimizer == "adam":
+        return optax.chain(clip, adam)
+    muon = optax.contrib.muon(
+        rate,
         weight_decay=config.weight_decay,
-        # Biases, gains and the papers' scalars do not decay.
-        mask=lambda params: jax.tree.map(lambda x: x.ndim > 1, params),
+        adam_b2=config.adam_beta2,
+        muon_weight_dimension_numbers=_hidden_matrices,
+        consistent_rms=0.2,  # Sizes its updates like Adam's, so that one rate serves both.
     )
-    return optax.chain(clip, adam)
+    return optax.chain(clip, muon)
+
+
+def _decays(params: Any) -> Any:
+    """Biases, gains and the papers' scalars do not decay."""
+    return jax.tree.map(lambda x: x.ndim > 1, params)
+
+
+def _hidden_matrices(params: Any) -> Any:
+    """The axes of each kernel that Muon updates. Tables with a row per word are left to Adam."""
+
+    def axes(path: tuple[Any, ...], x: jax.Array) -> Any:
+        names = [entry.key for entry in path]
+        if names[-1] != "kernel" or names[-2] == "logits":
+            return None
+        return optax.contrib.MuonDimensionNumbers(tuple(range(x.ndim - 1)), x.ndim - 1)
+
+    return jax.tree.map_with_path(axes, params)

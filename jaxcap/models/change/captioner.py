@@ -45,6 +45,12 @@ class ChangeCaptioner(Captioner):
     ) -> Decoded:
         return self.speaker(encoding.memory.vectors, tokens, cache, train=train)
 
+    def loss_inputs(self, loss: str, encoding: Encoding, captions: jax.Array) -> Any:
+        if loss == "cycle":
+            predicted, _ = self.predict_after(encoding, captions[:, 0])
+            return predicted, encoding.memory.after
+        return encoding.memory.gates
+
     def predict_after(self, encoding: Encoding, caption: jax.Array) -> tuple[jax.Array, jax.Array]:
         """The cycle module's x̃_aft and word weights, for one caption `[B, T]` of each pair."""
         is_word = (caption != PAD) & (caption != END)

@@ -33,7 +33,7 @@ class Speaker(nn.Module):
             in_axes=(2, nn.broadcast, nn.broadcast),
             out_axes=2,
         )(self.width)
-        self.output = nn.Dense(self.vocabulary_size)
+        self.logits = nn.Dense(self.vocabulary_size)
         self.drop = nn.Dropout(self.dropout)
 
     def __call__(
@@ -51,7 +51,7 @@ class Speaker(nn.Module):
         words = self.drop(self.embed(tokens), not train)
         state = self.start_state(pairs, count) if state is None else state
         state, (outputs, alpha) = self.steps(state, words, total, vectors)
-        logits = self.output(self.drop(outputs, not train))  # Eq. 15
+        logits = self.logits(self.drop(outputs, not train))  # Eq. 15
         return Decoded(logits, state, {"vectors": alpha})
 
     @nn.nowrap

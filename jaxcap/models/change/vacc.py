@@ -9,17 +9,20 @@ Shapes: B pairs, H×W = N positions, C feature channels, D model width. An axis 
 before and the after image, which share all weights.
 """
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 
+from jaxcap.models.change.convolutions import MaxPoolOfConv, MeanOfConv
 from jaxcap.models.change.encoder import Change, ChangeEncoder
 from jaxcap.models.layers import unit_length
 from jaxcap.ranges import Count, Fraction
 
 _START_SHARPNESS = 15.0  # Eq. 1's k.
 _START_GATE_LOGIT = -4.0
+_START_GATE_GAIN = 3.0
 
 
 class VACCEncoder(ChangeEncoder):
@@ -29,12 +32,14 @@ class VACCEncoder(ChangeEncoder):
       width: D.
       match_channels: The channels after Eq. 4's conv₂.
       gate_channels: The channels after Eq. 7's conv₅.
+      gate_norm: Whether to normalise after conv₅, which the paper does not.
       feature_dropout: The dropout rate on the backbone's features.
     """
 
     width: Count = 512
     match_channels: Count = 16
     gate_channels: Count = 128
+    gate_norm: bool = True
     feature_dropout: Fraction = 0.0
 
     @nn.compact
@@ -42,11 +47,12 @@ class VACCEncoder(ChangeEncoder):
         features = jnp.stack([before, after], axis=1)
         # Whole channels drop, and in both images alike: anything else would look like a change.
         features = nn.Dropout(self.feature_dropout, broadcast_dims=(1, 2, 3))(features, not train)
-        grids = nn.relu(nn.Dense(self.width, name="projection")(features))  # [B, 2, H, W, D]
+        projected = nn.Dense(self.width, name="projection")(features)
+        grids = nn.relu(nn.LayerNorm(name="projection_norm")(projected))  # [B, 2, H, W, D]
 
         aligned, matches = ViewpointEncoder(self.match_channels, name="viewpoint")(grids)
         differences = FusedDifference(name="difference")(grids, aligned)
-        gates = _Gate(self.gate_channels, name="gate")(grids, differences, matches)
+        gates = _Gate(self.gate_channels, self.gate_norm, name="gate")(grids, differences, matches)
         pooled = jnp.einsum("bihw,bihwd->bid", gates, grids)  # Eq. 8
 
         x_bef, x_aft = pooled[:, 0], pooled[:, 1]
@@ -72,9 +78,9 @@ class ViewpointEncoder(nn.Module):
         aligned = jnp.einsum("binm,bimd->bind", alpha, flat[:, ::-1])  # Eq. 2
 
         # Scaled so that an even match reads 1, whatever the size of the grid.
-        match_maps = rows * columns * alpha.reshape(-1, rows, columns, 1)
-        hidden = nn.Conv(self.match_channels, (3, 3), name="conv2")(match_maps)
-        matches = _MeanOfConv(width, name="conv1")(_max_pool(hidden))  # Eq. 4
+        match_maps = rows * columns * alpha.reshape(-1, rows, columns)
+        hidden = MaxPoolOfConv(self.match_channels, name="conv2")(match_maps)
+        matches = MeanOfConv(width, name="conv1")(hidden)  # Eq. 4
         return aligned.reshape(grids.shape), matches.reshape(grids.shape)
 
 
@@ -99,59 +105,31 @@ class _Fusion(nn.Module):
 
 
 class _Gate(nn.Module):
-    """Eq. 7. It starts nearly shut, and opening with the size of the difference."""
+    """Eq. 7. It starts nearly shut, and most open where the pair differs most."""
 
     channels: int
+    norm: bool
 
     @nn.compact
     def __call__(self, grids: jax.Array, differences: jax.Array, matches: jax.Array) -> jax.Array:
         conv5 = nn.Conv(self.channels, (3, 3), kernel_init=_reads_own_difference, name="conv5")
         conv4 = nn.Dense(
             1,
-            kernel_init=nn.initializers.constant(8 / self.channels),
+            kernel_init=nn.initializers.constant(_START_GATE_GAIN / self.channels),
             bias_init=nn.initializers.constant(_START_GATE_LOGIT),
             name="conv4",
         )
-        hidden = nn.relu(conv5(jnp.concatenate([grids, differences, matches], axis=-1)))
-        return nn.sigmoid(conv4(hidden)[..., 0])
+        hidden = conv5(jnp.concatenate([grids, differences, matches], axis=-1))
+        if self.norm:
+            # Centres each channel over the pair, so that no update can switch it off for good.
+            hidden = nn.GroupNorm(num_groups=self.channels, name="norm")(hidden)
+        return nn.sigmoid(conv4(nn.relu(hidden))[..., 0])
 
 
-def _reads_own_difference(key: jax.Array, shape: tuple[int, ...], dtype: type) -> jax.Array:
+def _reads_own_difference(
+    key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32
+) -> jax.Array:
     """A 3×3 kernel that is zero but for the centre tap on the middle third of its channels."""
     width = shape[2] // 3
     centre = nn.initializers.lecun_normal()(key, (width, shape[3]), dtype)
     return jnp.zeros(shape, dtype).at[1, 1, width : 2 * width].set(centre)
-
-
-def _max_pool(maps: jax.Array) -> jax.Array:
-    """2×2 pooling of `[..., H, W, C]` that keeps an odd last row or column."""
-    count, rows, columns, channels = maps.shape
-    padding = ((0, 0), (0, rows % 2), (0, columns % 2), (0, 0))
-    maps = jnp.pad(maps, padding, constant_values=-jnp.inf)
-    return maps.reshape(count, (rows + 1) // 2, 2, (columns + 1) // 2, 2, channels).max((2, 4))
-
-
-class _MeanOfConv(nn.Module):
-    """The spatial mean of a zero-padded 3×3 convolution, without evaluating it anywhere.
-
-    Each tap sees one window of the map, so the mean is linear in the nine window means.
-    """
-
-    channels: int
-
-    @nn.compact
-    def __call__(self, maps: jax.Array) -> jax.Array:
-        _, rows, columns, channels = maps.shape
-        kernel = self.param(
-            "kernel", nn.initializers.lecun_normal(), (3, 3, channels, self.channels)
-        )
-        bias = self.param("bias", nn.initializers.zeros, (self.channels,))
-        means = jnp.einsum("nhwc,yh,xw->nyxc", maps, _windows(rows), _windows(columns))
-        return jnp.einsum("nyxc,yxcd->nd", means, kernel) + bias
-
-
-def _windows(size: int) -> np.ndarray:
-    """`[3, size]`: the share of outputs at which each tap reads each position."""
-    weights = np.full((3, size), 1 / size, np.float32)
-    weights[0, -1] = weights[2, 0] = 0
-    return weights

@@ -63,4 +63,4 @@ class MemoryClassifier(nn.Module):
         """Maps `memory [..., N, D]` and its `mask [..., N]` to logits `[..., V]`."""
         total = jnp.where(mask[..., None], memory, 0).sum(-2)
         mean = total / jnp.maximum(mask.sum(-1, keepdims=True), 1)
-        return nn.Dense(self.vocabulary_size, name="output")(mean)
+        return nn.Dense(self.vocabulary_size, name="logits")(mean)

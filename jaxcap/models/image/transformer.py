@@ -56,7 +56,7 @@ class TransformerCaptioner(Captioner):
             self.vocabulary_size, self.width, embedding_init=nn.initializers.normal(1.0)
         )
         self.decoder = [_DecoderLayer(*sizes) for _ in range(self.decoder_layers)]
-        self.output = nn.Dense(self.vocabulary_size)
+        self.logits = nn.Dense(self.vocabulary_size)
         self.drop = nn.Dropout(self.dropout)
 
     @property
@@ -104,11 +104,12 @@ class TransformerCaptioner(Captioner):
             x, pasts[index], regions = layer(
                 x, positions, pasts[index], memory.projected[index], memory.mask, train=train
             )
-        return Decoded(self.output(x), pasts, {"regions": regions})
+        return Decoded(self.logits(x), pasts, {"regions": regions})
 
-    def classify_memory(self, encoding: Encoding) -> jax.Array:
-        """The logits `[B, V]` of the photo's distinctive words (Eq. 12)."""
-        return self.classifier(encoding.memory.vectors, encoding.memory.mask)
+    def loss_inputs(self, loss: str, encoding: Encoding, captions: jax.Array) -> Any:
+        if loss == "memory_classification":
+            return self.classifier(encoding.memory.vectors, encoding.memory.mask)
+        return None
 
     @nn.nowrap
     def constrain(self, params: Any) -> Any:
