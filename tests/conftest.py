@@ -1,12 +1,23 @@
 """Gives JAX eight CPU devices, and keeps the tests away from the user's cache and the network."""
 
 import os
+import tempfile
 from pathlib import Path
 
-os.environ["JAX_PLATFORMS"] = "cpu"
-os.environ["JAX_NUM_CPU_DEVICES"] = "8"
+# The tests spend their time compiling, mostly the same few programs.
+_COMPILED = tempfile.TemporaryDirectory()
+os.environ.update(
+    JAX_PLATFORMS="cpu",
+    JAX_NUM_CPU_DEVICES="8",
+    JAX_DISABLE_MOST_OPTIMIZATIONS="1",
+    JAX_COMPILATION_CACHE_DIR=_COMPILED.name,
+    JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.2",
+    HF_HUB_OFFLINE="1",
+)
 
-import pytest
+import pytest  # noqa: E402
+
+from tests import toys  # noqa: E402
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -23,3 +34,39 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs the real data in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def toy_backbone(tmp_path_factory):
+    tensors = toys.resnet_tensors(blocks=[1, 1], bottleneck=False)
+    return toys.write_backbone(tmp_path_factory.mktemp("backbone"), tensors)
+
+
+@pytest.fixture(scope="session")
+def change_config(tmp_path_factory, toy_backbone):
+    folder = tmp_path_factory.mktemp("change")
+    data = toys.write_pairs(folder / "data")
+    return toys.write_config(folder / "change.yaml", toys.CHANGE_CONFIG, data, toy_backbone)
+
+
+@pytest.fixture(scope="session")
+def group_config(tmp_path_factory, toy_backbone):
+    folder = tmp_path_factory.mktemp("group")
+    data = toys.write_photos(folder / "data")
+    return toys.write_config(folder / "group.yaml", toys.GROUP_CONFIG, data, toy_backbone)
+
+
+@pytest.fixture(scope="session")
+def change_run(change_config):
+    """A trained VACC run, which tests must leave as it is."""
+    from jaxcap import fit, load_config
+
+    return fit(load_config(change_config), change_config.parent / "run")
+
+
+@pytest.fixture(scope="session")
+def group_run(group_config):
+    """A trained GdisCap run, which tests must leave as it is."""
+    from jaxcap import fit, load_config
+
+    return fit(load_config(group_config), group_config.parent / "run")

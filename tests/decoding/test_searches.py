@@ -1,0 +1,97 @@
+"""The searches, on a toy model whose next token depends on all earlier ones through its cache."""
+
+import collections
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxcap.decoding import beam_search, greedy_search, sample
+from jaxcap.text.vocabulary import END, FIRST_WORD, PAD, START, UNKNOWN
+from tests.reference import assert_close, normal, softmax
+
+WORDS = range(FIRST_WORD, FIRST_WORD + 3)
+STATES, EXAMPLES, MAX_LENGTH = 101, 6, 3
+LOGITS = 1.5 * normal(STATES, WORDS.stop)
+LOGITS[:, [PAD, START, UNKNOWN]] += 2  # The model would like to say what it may not.
+CAPTIONS = [
+    (*words, END)
+    for length in range(1, MAX_LENGTH + 1)
+    for words in itertools.product(WORDS, repeat=length)
+]
+
+
+def step(cache, latest, position):
+    cache = (7 * cache + latest + position) % STATES
+    return jnp.asarray(LOGITS)[cache], cache
+
+
+def start_cache(count):
+    return np.repeat(np.arange(EXAMPLES)[:, None], count, axis=1)
+
+
+def next_probabilities(example, prefix):
+    state = example
+    for position, token in enumerate((START, *prefix)):
+        state = (7 * state + token + position) % STATES
+    return softmax(LOGITS[state])
+
+
+def log_probability(example, caption):
+    return sum(np.log(next_probabilities(example, caption[:t])[w]) for t, w in enumerate(caption))
+
+
+def allowed(prefix):
+    return [*WORDS] * (len(prefix) < MAX_LENGTH) + [END] * bool(prefix)
+
+
+def unpadded(tokens):
+    return tuple(np.trim_zeros(np.asarray(tokens), "b").tolist())
+
+
+def test_greedy_search_takes_the_likeliest_allowed_token():
+    found = jax.jit(lambda cache: greedy_search(step, cache, MAX_LENGTH))(start_cache(1))
+    for example in range(EXAMPLES):
+        caption = ()
+        while END not in caption:
+            caption += (max(allowed(caption), key=next_probabilities(example, caption).item),)
+        assert unpadded(found.tokens[example, 0]) == caption
+        assert_close(found.log_probability[example, 0], log_probability(example, caption))
+
+
+def test_one_beam_is_greedy_search():
+    beam, greedy = (search(step, start_cache(1), 8) for search in (beam_search, greedy_search))
+    np.testing.assert_array_equal(beam.tokens, greedy.tokens)
+
+
+@pytest.mark.parametrize("penalty", [0.0, 1.0])
+def test_a_beam_as_wide_as_the_language_ranks_every_caption(penalty):
+    found = beam_search(step, start_cache(len(CAPTIONS)), MAX_LENGTH, penalty)
+    for example in range(EXAMPLES):
+        scores = {caption: log_probability(example, caption) for caption in CAPTIONS}
+        ranked = sorted(CAPTIONS, key=lambda caption: -scores[caption] / len(caption) ** penalty)
+        assert [unpadded(tokens) for tokens in found.tokens[example]] == ranked
+        assert_close(found.log_probability[example], [scores[caption] for caption in ranked])
+
+
+@pytest.mark.parametrize("temperature", [1.0, 0.5])
+def test_samples_follow_the_models_distribution_over_allowed_tokens(temperature):
+    draws, keys = 4000, jax.random.split(jax.random.key(0), EXAMPLES)
+    found = sample(step, start_cache(draws), MAX_LENGTH, keys, temperature)
+    counts = collections.Counter(map(unpadded, np.asarray(found.tokens[0])))
+    assert set(counts) <= set(CAPTIONS)
+    for caption in CAPTIONS:
+        expected = 1.0
+        for position, token in enumerate(caption):
+            tempered = next_probabilities(0, caption[:position]) ** (1 / temperature)
+            expected *= tempered[token] / tempered[allowed(caption[:position])].sum()
+        assert counts[caption] / draws == pytest.approx(expected, abs=0.025)
+
+
+def test_samples_do_not_depend_on_the_rest_of_the_batch():
+    keys = jax.random.split(jax.random.key(0), EXAMPLES)
+    together = sample(step, start_cache(4), 8, keys)
+    alone = sample(step, start_cache(4)[2:3], 8, keys[2:3])
+    np.testing.assert_array_equal(together.tokens[2:3], alone.tokens)
