@@ -8,26 +8,25 @@ data:
   max_caption_length: 15
 model:
   name: transformer
-  width: 256
+  width: 192
   heads: 4
-  mlp_width: 512
+  mlp_width: 384
   encoder_layers: 1
   decoder_layers: 2
-  dropout: 0.15
 loss:
   label_smoothing: 0.1
 train:
-  steps: 880
+  steps: 900
   batch_size: 48
   captions_per_example: 5
   optimizer: muon
   learning_rate: 6e-3
   warmup_steps: 30
-  decay_steps: 880
+  decay_steps: 900
   adam_beta2: 0.98
   weight_decay: 0.3
   clip_norm: 1
-  validate_every: 220
+  validate_every: 300
 decode:
   method: beam
   max_length: 20

@@ -5,6 +5,7 @@ A command imports its heavy dependencies inside `run`, so that `--help` answers 
 
 import argparse
 import importlib
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -31,6 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     command.add_arguments(parser)
     arguments = parser.parse_intermixed_args(argv[1:])
     _log_to_standard_error()
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        # A caption must not be lost because the terminal lacks one of its letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command.run(arguments)
     except (InputError, DivergenceError, OSError) as error:

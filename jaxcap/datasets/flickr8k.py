@@ -27,7 +27,8 @@ _IMAGE_FOLDERS = (
     "Flickr8k_Dataset/Flicker8k_Dataset",
     "Flickr8k_Dataset",
 )
-_CAPTION_LINE = re.compile(r"(?P<image>.+?)#\d+(?:\s+(?P<caption>.*))?")
+# A spreadsheet may have changed the tab or added quotes, which the tokenizer drops from captions.
+_CAPTION_LINE = re.compile(r'"?(?P<image>.+?)#\d+"?(?:[\s,;]+(?P<caption>.*))?')
 
 
 def recognises(folder: Path) -> bool:

@@ -3,6 +3,7 @@
 import collections
 import logging
 import statistics
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
@@ -47,7 +48,10 @@ class Monitor:
         self._write("val", step, scores)
         names = dict.fromkeys([self._config.best_metric, *_HEADLINES])
         shown = ", ".join(f"{name} {scores[name]:.1f}" for name in names if name in scores)
-        self._bar.clear()
+        if sys.stderr.isatty():
+            self._bar.clear()
+        else:
+            print(file=sys.stderr)  # Ends the bar's line in a log file.
         logger.info("Step %d, validation: %s", step, shown)
 
     def _write(self, prefix: str, step: int, values: Mapping[str, float]) -> None:

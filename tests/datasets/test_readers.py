@@ -60,6 +60,13 @@ def test_flickr8k_reads_as_it_is_really_saved(photos, encoding):
     assert read_dataset(photos).examples == clean
 
 
+@pytest.mark.parametrize("line", ["{}#0,A wall , red", "{}#0;A wall , red", '"{}#0"\tA wall , red'])
+def test_flickr8k_reads_after_a_spreadsheet_has_saved_it(photos, line):
+    lines = [line.format(f"{id_}.jpg") for id_ in range(sum(toys.SPLIT_SIZES.values()))]
+    (photos / "Flickr8k.token.txt").write_text("\n".join(lines))
+    assert read_dataset(photos).examples[0].captions == ("A wall , red",)
+
+
 def test_flickr8k_reads_its_official_archives_as_they_unpack(photos):
     (photos / "images").rename(photos / "Flicker8k_Dataset")
     (photos / "Flickr8k_text").mkdir()
