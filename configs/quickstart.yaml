@@ -5,7 +5,7 @@
 # Expected result: docs/results.md. These scenes are far easier than CLEVR-DC.
 data:
   scenes:
-    pairs: 7200
+    pairs: 6000
     image_width: 168
     image_height: 112
     min_objects: 3
@@ -28,14 +28,14 @@ loss:
   cycle: 0.001
   sparsity: 0.00125
 train:
-  steps: 2000
+  steps: 1400
   batch_size: 32
   captions_per_example: 4
   optimizer: muon
   learning_rate: 1e-2
   warmup_steps: 50
-  decay_steps: 2000
+  decay_steps: 1400
   adam_beta2: 0.98
   weight_decay: 0.15
   clip_norm: 1
-  validate_every: 400
+  validate_every: 350
