@@ -14,7 +14,7 @@ from jaxcap.data.groups import CANDIDATES, draw_groups, nearest_neighbours
 from jaxcap.data.prepared import Split
 from jaxcap.data.shards import FeatureShards
 from jaxcap.errors import InputError
-from jaxcap.text.tokenizer import tokenize
+from jaxcap.text.tokenizer import words_of
 from jaxcap.text.vocabulary import END, PAD, Vocabulary
 
 _ORDER_STREAM, _CAPTION_STREAM = range(2)
@@ -28,7 +28,7 @@ class Sampler:
     ):
         self._config, self._features, self._vocabulary_size = config, features, len(vocabulary)
         captions = [
-            [vocabulary.encode(words) for words in map(tokenize, example.captions) if words]
+            [vocabulary.encode(words) for words in map(words_of, example.captions) if words]
             for example in split.examples
         ]
         usable = [index for index, encoded in enumerate(captions) if encoded]

@@ -8,7 +8,7 @@ from typing import Any
 from jaxcap.metrics import inputs
 from jaxcap.metrics.change import CHANGE_TYPES
 from jaxcap.metrics.inputs import Input, Source
-from jaxcap.text.tokenizer import tokenize
+from jaxcap.text.tokenizer import words_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -122,7 +122,7 @@ def _load_documents(given: Input) -> list[list[str]]:
 
 
 def _tokenized(caption: str) -> str:
-    return " ".join(tokenize(caption))
+    return " ".join(words_of(caption))
 
 
 def _missing(ids: Iterable[str], known: Container[str]) -> str:

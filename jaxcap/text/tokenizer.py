@@ -25,11 +25,15 @@ def tokenize(caption: str) -> list[str]:
     if bare and bare[2].lower() not in ABBREVIATIONS:
         tokens = _split_bare_words(bare[1])
     else:
-        # An accent can be saved within its letter or after it. Both must give the same word.
-        tokens = list(_scan(unicodedata.normalize("NFC", caption.replace("\N{SOFT HYPHEN}", ""))))
+        tokens = list(_scan(caption.replace("\N{SOFT HYPHEN}", "")))
     if FUSED_WORDS.keys().isdisjoint(tokens):
         return tokens
     return [part for token in tokens for part in FUSED_WORDS.get(token, [token])]
+
+
+def words_of(caption: str) -> list[str]:
+    """The tokens that vocabularies and scores use, in which an accent has one spelling (NFC)."""
+    return tokenize(unicodedata.normalize("NFC", caption))
 
 
 def _scan(caption: str) -> Iterator[str]:

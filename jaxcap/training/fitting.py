@@ -16,7 +16,7 @@ from jaxcap.runs.evaluation import Evaluator, quick_metrics
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.narrator import Narrator
 from jaxcap.runs.run import Run
-from jaxcap.text.tokenizer import tokenize
+from jaxcap.text.tokenizer import words_of
 from jaxcap.text.vocabulary import Vocabulary
 from jaxcap.training import loop, parallel
 from jaxcap.training.captioning import CrossEntropyObjective
@@ -67,7 +67,7 @@ def _check_best_metric(config: Config, source: Dataset) -> None:
 
 
 def _build_vocabulary(config: Config, training: Split) -> Vocabulary:
-    captions = (tokenize(caption) for example in training.examples for caption in example.captions)
+    captions = (words_of(caption) for example in training.examples for caption in example.captions)
     vocabulary = Vocabulary.build(captions, config.data.min_word_count)
     if not vocabulary.words:
         raise InputError(
