@@ -43,9 +43,7 @@ class Sampler:
         longest = max(len(caption) for encoded in self._captions for caption in encoded)
         self._length = min(longest, config.data.max_caption_length) + 1
         self._neighbours = (
-            nearest_neighbours(split.pooled[usable], max(CANDIDATES, size))
-            if size > 1
-            else np.empty((len(usable), 0), np.int32)
+            nearest_neighbours(split.pooled[usable], max(CANDIDATES, size)) if size > 1 else None
         )
 
     def choices(self, first_step: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
@@ -77,8 +75,8 @@ class Sampler:
 
     def _epoch(self, epoch: int) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng([self._config.seed, _ORDER_STREAM, epoch])
-        if (size := self._config.data.group_size) > 1:
-            return draw_groups(self._neighbours, size, rng)
+        if self._neighbours is not None:
+            return draw_groups(self._neighbours, self._config.data.group_size, rng)
         members = rng.permutation(len(self._rows))[:, None]
         return members, np.ones_like(members, bool)
 
