@@ -4,7 +4,7 @@ from jaxcap.config import Config
 from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError, suggest
 from jaxcap.metrics import METRICS
-from jaxcap.models.registry import build_model, captioner_class
+from jaxcap.models.registry import build_model, images_per_example
 
 _GROUP_LOSSES = ("distinctive_words", "memory_classification")
 _KINDS = {1: "single photos", 2: "before-and-after pairs"}
@@ -18,7 +18,7 @@ def check_config(config: Config, devices: int) -> None:
 
 
 def check_dataset_fits(config: Config, dataset: Dataset, split: str) -> None:
-    wanted = captioner_class(config.model.name).images_per_example
+    wanted = images_per_example(config.model.name)
     if dataset.images_per_example != wanted:
         raise InputError(
             f"The model {config.model.name} describes {_KINDS[wanted]}, but {dataset.folder} "

@@ -6,11 +6,11 @@ from pathlib import Path
 
 # The tests spend their time compiling, mostly the same few programs.
 _COMPILED = tempfile.TemporaryDirectory()
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _COMPILED.name)
 os.environ.update(
     JAX_PLATFORMS="cpu",
     JAX_NUM_CPU_DEVICES="8",
     JAX_DISABLE_MOST_OPTIMIZATIONS="1",
-    JAX_COMPILATION_CACHE_DIR=_COMPILED.name,
     JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.2",
     HF_HUB_OFFLINE="1",
 )

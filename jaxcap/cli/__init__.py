@@ -18,6 +18,8 @@ COMMANDS = {
     "caption": "Describe your own images with a trained run.",
     "evaluate": "Score a trained run on a split of its dataset.",
     "score": "Score any model's captions against references.",
+    "report": "Write one page of curves, scores and examples for one run or several.",
+    "check": "Say what a dataset holds and what is wrong with it.",
     "prepare": "Extract a dataset's features ahead of training.",
     "generate": "Render a CLEVR-style change dataset.",
 }

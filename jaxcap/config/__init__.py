@@ -2,6 +2,7 @@
 
 from jaxcap.config.loading import dump_config, flatten, load_config
 from jaxcap.config.schema import (
+    Columns,
     Config,
     DataConfig,
     DecodeConfig,
@@ -12,6 +13,7 @@ from jaxcap.config.schema import (
 )
 
 __all__ = [
+    "Columns",
     "Config",
     "DataConfig",
     "DecodeConfig",

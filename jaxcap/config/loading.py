@@ -2,17 +2,19 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, get_type_hints
 
 import yaml
 
 from jaxcap.config.schema import Config, ModelConfig
-from jaxcap.config.sources import Setting, read_config, read_override
-from jaxcap.config.values import parse_value, without_none
+from jaxcap.config.sources import Setting, read_layers, read_override
+from jaxcap.config.values import is_whole_number, parse_value, without_none
 from jaxcap.errors import InputError, suggest
 from jaxcap.files import PathLike
 
 Overrides = Sequence[str] | Mapping[str, Any]
+Layer = dict[str, Setting]
 
 
 def load_config(name_or_file: PathLike, overrides: Overrides = ()) -> Config:
@@ -22,20 +24,16 @@ def load_config(name_or_file: PathLike, overrides: Overrides = ()) -> Config:
       name_or_file: For example `"quickstart"` or `"my_run.yaml"`.
       overrides: For example `["train.steps=100"]` or `{"train.steps": 100}`.
     """
-    # The models import JAX, which most users of this package's types do not need.
-    from jaxcap.models import registry
-
-    settings = read_config(name_or_file) | parse_overrides(overrides)
-    name = settings.get("model.name", Setting(None, str(name_or_file)))
-    if name.text not in registry.MODELS:
-        problem = f"there is no model {name.text!r}" if name.text else "model.name is not set"
-        raise InputError(f"{name.place}: {problem}. {suggest(name.text or '', registry.MODELS)}")
-    options = registry.options_of(name.text)
-
+    layers = [*read_layers(name_or_file), parse_overrides(overrides)]
+    name = _last(layers, "model.name") or Setting(None, str(name_or_file))
+    options = _model_options(name)
     types = dict(_key_types(Config))
     types |= {f"model.{key}": option.type for key, option in options.items()}
-    values = _parse_settings(settings, types)
+
+    values = _parse_settings(_merged(layers, name.text, types), types)
     chosen = {key: values.get(f"model.{key}", option.default) for key, option in options.items()}
+    if missing := [key for key, value in chosen.items() if value is dataclasses.MISSING]:
+        raise InputError(f"{name.place}: {name.text} has no default for {missing[0]}. Set it.")
     return _build(Config, values | {"model.options": chosen})
 
 
@@ -63,6 +61,51 @@ def flatten(config: Config) -> dict[str, Any]:
                 yield prefix + name, value
 
     return dict(walk(_as_sections(config), ""))
+
+
+def _last(layers: Sequence[Layer], key: str) -> Setting | None:
+    return next((layer[key] for layer in reversed(layers) if key in layer), None)
+
+
+def _model_options(name: Setting) -> Mapping[str, Any]:
+    # The models import JAX, which most users of this package's types do not need.
+    from jaxcap.models import registry
+
+    try:
+        if not name.text:
+            raise InputError(f"model.name is not set. {suggest('', registry.MODELS)}")
+        return registry.options_of(name.text)
+    except InputError as error:
+        raise InputError(f"{name.place}: {error}") from None
+
+
+def _merged(layers: Sequence[Layer], model: str | None, types: Mapping[str, Any]) -> Layer:
+    """Lays each layer over those before it."""
+    settings: Layer = {}
+    for layer in layers:
+        name = layer.get("model.name")
+        if name and name.text != settings.get("model.name", name).text:
+            # Another model keeps the inherited keys that it shares.
+            settings = {k: v for k, v in settings.items() if k in types or k[:6] != "model."}
+        if (start := layer.get("train.init_from")) and start.text:
+            settings |= _fixed_by_weights(Path(start.text).expanduser(), model, types)
+        settings |= layer
+    return settings
+
+
+def _fixed_by_weights(run: Path, model: str | None, types: Mapping[str, Any]) -> Layer:
+    """The features and sizes of an earlier run, which one that starts from it must share."""
+    if not ((run / "run.json").is_file() and (run / "config.yaml").is_file()):
+        return {}
+    stored = read_layers(run / "config.yaml")[-1]
+    if stored.get("model.name", Setting(None, "")).text != model:
+        return {}
+    return {
+        key: setting
+        for key, setting in stored.items()
+        if (key.startswith("features.") and key != "features.path")
+        or (key.startswith("model.") and is_whole_number(types.get(key)))
+    }
 
 
 def _as_sections(config: Config) -> dict[str, Any]:

@@ -12,12 +12,27 @@ ImageSide = Annotated[int, Range(32, 2048)]
 
 
 @dataclass(frozen=True)
+class Columns:
+    """The headers in a user's table, where they are not the usual ones."""
+
+    image: str | None = None
+    before: str | None = None
+    after: str | None = None
+    caption: str | None = None
+    split: str | None = None
+
+
+@dataclass(frozen=True)
 class DataConfig:
     path: str | None = None
     scenes: SceneSettings | None = None  # Generated when there is no path.
     min_word_count: Count = 1
     max_caption_length: CaptionLength = 24
     group_size: Count = 1
+    groups: str | None = None  # A VSE++ run or config, or a file. None compares image features.
+    columns: Columns = Columns()
+    verbatim: bool = False
+    skip_broken: bool = False
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,8 @@ class FeaturesConfig:
     stage: Annotated[int, Range(1, 4)] = 4
     image_height: ImageSide = 224
     image_width: ImageSide = 224
+    path: str | None = None  # Precomputed features, which replace the backbone.
+    max_regions: Annotated[int, Range(1, 1024)] = 50
 
 
 @dataclass(frozen=True)
@@ -66,6 +83,12 @@ class TrainConfig:
     validate_every: Count = 1000
     checkpoint_every: Count = 1000
     log_every: Count = 50
+    max_epochs: Count | None = None
+    patience: Count | None = None
+    init_from: str | None = None  # An earlier run, or the config of one to train first.
+    objective: Literal["likelihood", "self_critical"] = "likelihood"
+    candidates: Literal["sample", "beam"] = "sample"
+    baseline: Literal["mean", "greedy"] = "mean"
 
 
 @dataclass(frozen=True)

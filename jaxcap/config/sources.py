@@ -34,11 +34,11 @@ def shipped_names() -> list[str]:
     return sorted(file.relative_to(SHIPPED).with_suffix("").as_posix() for file in files)
 
 
-def read_config(name: PathLike) -> dict[str, Setting]:
-    """The settings of a config and of those it extends, by dotted key."""
+def read_layers(name: PathLike) -> list[dict[str, Setting]]:
+    """The settings of those that a config extends and then its own, each by dotted key."""
     chain = [_find(str(name), folder=Path())]
-    settings = _read_file(chain[0])
-    while (parent := settings.pop("extends", None)) and parent.text:
+    layers = [_read_file(chain[0])]
+    while (parent := layers[0].pop("extends", None)) and parent.text:
         try:
             file = _find(parent.text, folder=chain[-1].parent)
         except InputError as error:
@@ -46,8 +46,8 @@ def read_config(name: PathLike) -> dict[str, Setting]:
         if any(file.samefile(child) for child in chain):
             raise InputError(f"{parent.place}: {file} extends itself. Remove one `extends`.")
         chain.append(file)
-        settings = _read_file(file) | settings
-    return settings
+        layers.insert(0, _read_file(file))
+    return layers
 
 
 def read_override(override: str) -> tuple[str, Setting]:

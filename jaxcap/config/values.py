@@ -16,6 +16,15 @@ def without_none(annotation: Any) -> Any:
     return annotation
 
 
+def is_parsable(annotation: Any) -> bool:
+    kind = without_none(annotation)
+    return kind in (bool, int, float, str) or get_origin(kind) in (Annotated, Literal)
+
+
+def is_whole_number(annotation: Any) -> bool:
+    return (get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation) is int
+
+
 def parse_value(text: str | None, annotation: Any) -> Any:
     """The value that `text` stands for.
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxcap.cache import fingerprint
 from jaxcap.features.backbone import Backbone
+from jaxcap.features.grids import Features
 from jaxcap.files import replacing
 from jaxcap.progress import progress_bar
 
@@ -34,6 +35,9 @@ class FeatureShards:
             shard, offset = divmod(row, len(self._shards[0]))
             grids[place] = self._shards[shard][offset]
         return grids.reshape(*rows.shape, *self.grid_shape)
+
+    def take(self, rows: np.ndarray) -> Features:
+        return Features.whole(self[rows])
 
     def blocks(self, size: int = 64) -> Iterator[np.ndarray]:
         """All grids in order, a few at a time."""

@@ -1,46 +1,110 @@
 """The models that `model.name` can choose. A model's fields are its config keys."""
 
 import dataclasses
+import importlib
+import re
+import sys
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple, get_type_hints
 
 import flax.linen as nn
 
 from jaxcap.config.schema import ModelConfig
+from jaxcap.config.values import is_parsable
+from jaxcap.errors import InputError, suggest
 from jaxcap.models.captioner import Captioner
 from jaxcap.models.change.captioner import ChangeCaptioner
 from jaxcap.models.change.encoder import ChangeEncoder
-from jaxcap.models.change.vacc import VACCEncoder
-from jaxcap.models.image.transformer import TransformerCaptioner
+from jaxcap.models.image.vsepp import VSEPP
 
 # A change encoder stands for the captioner that joins it to the shared speaker.
-MODELS: dict[str, type[Captioner] | type[ChangeEncoder]] = {
-    "vacc": VACCEncoder,
-    "transformer": TransformerCaptioner,
+MODELS = {
+    "vacc": "jaxcap.models:VACCEncoder",
+    "duda": "jaxcap.models:DUDAEncoder",
+    "mvam": "jaxcap.models:MVAMEncoder",
+    "transformer": "jaxcap.models:TransformerCaptioner",
+    "m2": "jaxcap.models:MeshedMemoryCaptioner",
+    "vsepp": "jaxcap.models.image.vsepp:VSEPP",
 }
 
+_ADDRESS = re.compile(r"(?P<module>\w+(\.\w+)*):(?P<name>\w+)")
 _NOT_OPTIONS = {"name", "parent", "vocabulary_size", "encoder"}
 
 
-def captioner_class(name: str) -> type[Captioner]:
-    module = MODELS[name]
-    return ChangeCaptioner if issubclass(module, ChangeEncoder) else module
+class Option(NamedTuple):
+    type: Any
+    default: Any  # `dataclasses.MISSING` if a config must set it.
 
 
-def options_of(name: str) -> dict[str, dataclasses.Field]:
-    return _options(captioner_class(name)) | _options(MODELS[name])
+def is_retrieval(name: str) -> bool:
+    """Whether the model matches photos with captions, and writes none."""
+    return issubclass(_find(name), VSEPP)
 
 
-def build_model(config: ModelConfig, vocabulary_size: int) -> Captioner:
-    module = MODELS[config.name]
+def images_per_example(name: str) -> int:
+    return _outermost(_find(name)).images_per_example
+
+
+def options_of(name: str) -> dict[str, Option]:
+    module = _find(name)
+    return _options(_outermost(module)) | _options(module)
+
+
+def build_model(config: ModelConfig, vocabulary_size: int) -> Any:
+    module = _find(config.name)
     if issubclass(module, ChangeEncoder):
         encoder = module(**_chosen(module, config.options))
         return ChangeCaptioner(vocabulary_size, encoder, **_chosen(ChangeCaptioner, config.options))
     return module(vocabulary_size, **config.options)
 
 
-def _options(module: type[nn.Module]) -> dict[str, dataclasses.Field]:
-    return {f.name: f for f in dataclasses.fields(module) if f.name not in _NOT_OPTIONS}
+def _find(name: str) -> Any:
+    """The class of a shipped model, or a user's own under `module:Class`."""
+    if not (address := _ADDRESS.fullmatch(MODELS.get(name, name))):
+        raise InputError(
+            f"there is no model {name!r}. {suggest(name, MODELS)} Name your own as module:Class."
+        )
+    found: Any = getattr(_import(address["module"]), address["name"], None)
+    if not (isinstance(found, type) and issubclass(found, (Captioner, ChangeEncoder, VSEPP))):
+        raise InputError(
+            f"the module {address['module']} has no class {address['name']} that extends "
+            "jaxcap.models.ChangeEncoder or jaxcap.models.Captioner."
+        )
+    if not hasattr(_outermost(found), "images_per_example"):
+        raise InputError(f"{name} must set images_per_example to 1 or 2.")
+    return found
+
+
+def _import(name: str) -> ModuleType:
+    # `python -m jaxcap` looks in the working directory, and the `jaxcap` script should too.
+    added = [] if (here := str(Path.cwd())) in sys.path else [here]
+    sys.path += added
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise  # The module exists, and the traceback shows which of its imports failed.
+        raise InputError(
+            f"cannot import {name}, which model.name needs. Run from the folder that holds it, "
+            "or add that folder to PYTHONPATH."
+        ) from None
+    finally:
+        sys.path[:] = [folder for folder in sys.path if folder not in added]
+
+
+def _outermost(module: Any) -> Any:
+    return ChangeCaptioner if issubclass(module, ChangeEncoder) else module
+
+
+def _options(module: type[nn.Module]) -> dict[str, Option]:
+    """The fields that YAML can state. Others, such as an activation, keep their defaults."""
+    fields = [f for f in dataclasses.fields(module) if f.name not in _NOT_OPTIONS]
+    # Resolves the text that `from __future__ import annotations` leaves.
+    holder = type("Fields", (), {"__annotations__": {f.name: f.type for f in fields}})
+    types = get_type_hints(holder, vars(sys.modules[module.__module__]), {}, include_extras=True)
+    return {f.name: Option(types[f.name], f.default) for f in fields if is_parsable(types[f.name])}
 
 
 def _chosen(module: type[nn.Module], options: Mapping[str, Any]) -> dict[str, Any]:
