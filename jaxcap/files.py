@@ -1,8 +1,10 @@
 """Reading text and JSON as people really save them, and writing files whole or not at all."""
 
 import codecs
+import itertools
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +15,20 @@ from jaxcap.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+MAX_TEXT_BYTES = 2**30  # Karpathy's COCO file, the largest that users bring, is a seventh of it.
+MAX_JSON_DEPTH = 100
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+
 
 def read_text(path: PathLike) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, with every line ended by a newline."""
     try:
+        if Path(path).stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(
+                f"{path} is larger than {MAX_TEXT_BYTES / 2**30:g} GiB, the limit for a text file. "
+                "Check that it is the right file, or remove what is not needed."
+            )
         data = Path(path).read_bytes()
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
@@ -40,6 +52,12 @@ def _decode(data: bytes) -> str | None:
 
 def read_json(path: PathLike) -> Any:
     """The value in a JSON file. A repeated key is an error, since a value would be lost."""
+    return parse_json(read_text(path), path)
+
+
+def parse_json(text: str, path: PathLike, line: int | None = None) -> Any:
+    """The value in the text of a file, or of one `line` of it."""
+    place = path if line is None else f"{path}, line {line}"
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping = dict(pairs)
@@ -47,18 +65,36 @@ def read_json(path: PathLike) -> Any:
             seen = set()
             for key, _ in pairs:
                 if key in seen:
-                    raise InputError(f"{path}: the key {key!r} appears twice. Keep only one.")
+                    raise InputError(f"{place}: the key {key!r} appears twice. Keep only one.")
                 seen.add(key)
         return mapping
 
+    if _is_too_deep(text):
+        raise InputError(
+            f"{place} is nested too deeply: over {MAX_JSON_DEPTH} levels. Flatten its values."
+        )
     try:
-        return json.loads(read_text(path), object_pairs_hook=without_repeats)
+        return json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})."
+            f"{path}, line {line or error.lineno}, column {error.colno}: "
+            f"not valid JSON ({error.msg})."
         ) from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be read as JSON.") from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(f"{place} holds a number with too many digits. Quote it.") from None
+
+
+def _is_too_deep(text: str) -> bool:
+    """Counts the brackets outside strings, since Python's own limit varies with its version."""
+    if text.count("[") + text.count("{") <= MAX_JSON_DEPTH:
+        return False
+    unescaped = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+    structure = unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = re.sub(rb'"[^"]*"?', b"", structure)
+    depths = itertools.accumulate(1 if bracket in b"[{" else -1 for bracket in brackets)
+    return any(depth > MAX_JSON_DEPTH for depth in depths)
 
 
 def check_format_version(stored: Any, newest: int, path: PathLike) -> None:

@@ -1,0 +1,78 @@
+"""Finding the files that annotations name, as another system may have spelled them."""
+
+import os
+import posixpath
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def first_folder(root: Path, names: Iterable[str]) -> str:
+    """The first of `names` that is a folder in `root`, or else the first of all."""
+    names = list(names)
+    return next((name for name in names if os.path.isdir(root / name)), names[0])  # noqa: PTH112
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """A folder's entries, without those that macOS and an open Excel leave behind."""
+    return [folder / name for name in sorted(_entries(folder)) if not name.startswith((".", "~$"))]
+
+
+def clean_path(written: str) -> str:
+    """One spelling for `.\\a\\b.jpg` and `a/b.jpg`, and for an accent in either normal form."""
+    # Windows' "Copy as path" adds the quotation marks.
+    path = written.strip().strip('"').replace("\\", "/")
+    return posixpath.normpath(unicodedata.normalize("NFC", path)) if path else ""
+
+
+class FileFinder:
+    """Looks paths up in a folder, listing each subfolder once."""
+
+    def __init__(self, folder: Path):
+        self._folder = folder
+        self._listings: dict[str, tuple[set[str], dict[str, list[str]]]] = {}
+        self._parents: dict[str, str | None] = {"": "", "/": "/", "//": "//"}
+
+    def find(self, path: str) -> str | None:
+        """A clean path as the disk spells it, where only normal form or case differ."""
+        parent, name = posixpath.split(path)
+        if parent not in self._parents:
+            self._parents[parent] = self._descend(parent)
+        found = self._parents[parent]
+        return None if found is None else self._child(found, name)
+
+    def _descend(self, path: str) -> str | None:
+        found: str | None = "/" if path.startswith("/") else ""
+        for name in filter(None, path.split("/")):
+            if found is not None:
+                found = self._child(found, name)
+        return found
+
+    def _child(self, parent: str, name: str) -> str | None:
+        if parent not in self._listings:
+            entries = _entries(self._folder / parent)
+            by_key: dict[str, list[str]] = {}
+            for entry in entries:
+                by_key.setdefault(_loose(entry), []).append(entry)
+            self._listings[parent] = {*entries, ".."}, by_key
+        exact, by_key = self._listings[parent]
+        if name not in exact:
+            alike = by_key.get(_loose(name), [])
+            alike = [entry for entry in alike if clean_path(entry) == name] or alike
+            if len(alike) != 1:
+                # A folder may be entered without the right to list it.
+                path = posixpath.join(parent, name)
+                return path if len(exact) == 1 and os.path.lexists(self._folder / path) else None
+            name = alike[0]
+        return posixpath.join(parent, name)
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()
+
+
+def _entries(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208
+    except (OSError, ValueError):
+        return []

@@ -1,0 +1,201 @@
+"""A user's own table of photos or pairs, Hugging Face's `metadata.csv` among them."""
+
+import dataclasses
+import posixpath
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxcap.config import Columns
+from jaxcap.datasets.columns import caption_columns, find_column, image_columns, wanted_headers
+from jaxcap.datasets.example import SPLITS, Dataset, Example
+from jaxcap.datasets.paths import FileFinder, clean_path, visible_files
+from jaxcap.datasets.problems import Problems
+from jaxcap.datasets.splits import split_called, with_seeded_splits
+from jaxcap.errors import InputError, suggest
+from jaxcap.files import PathLike
+from jaxcap.tables import SUFFIXES, ListCell, Row, Table, read_table
+
+FORMAT = "table"
+LAYOUT = "one table (CSV, TSV, Excel or JSON Lines), or one for each split"
+
+_USUAL_COLUMNS = Columns()
+
+
+class ImageTable(NamedTuple):
+    table: Table
+    # For each row its photo, or its before and after, as paths from the table's folder. A missing
+    # file keeps the name that the table gives it, and an empty cell gives "".
+    images: list[tuple[str, ...]]
+
+
+def read_image_table(path: PathLike, columns: Columns = _USUAL_COLUMNS) -> ImageTable:
+    """A table with the images that each row names. It needs no captions."""
+    table = read_table(path, wanted_headers(columns))
+    return ImageTable(table, _find_images(table, columns)[1])
+
+
+def find_tables(folder: Path) -> dict[Path, str | None]:
+    """The tables that make up a folder's dataset, each with the split that its name states."""
+    files = visible_files(folder)
+    tables = _tables_among(files)
+    if not any(_is_metadata(table) for table in tables):
+        in_subfolders = {
+            table: split
+            for subfolder in files
+            if (split := split_called(subfolder.name))
+            for table in _only(_tables_among(visible_files(subfolder)))
+        }
+        if by_split := in_subfolders or {t: s for t in tables if (s := split_called(t.stem))}:
+            return dict(sorted(by_split.items(), key=lambda item: SPLITS.index(item[1])))
+    return dict.fromkeys(_only(tables))
+
+
+def read(path: Path, columns: Columns, problems: Problems) -> Dataset:
+    folder, tables = (path, find_tables(path)) if path.is_dir() else (path.parent, {path: None})
+    entries = [
+        entry
+        for file, split in tables.items()
+        for entry in _entries(file, folder, split, columns, problems)
+    ]
+    if len({len(entry.names) for entry in entries}) > 1:
+        raise InputError(f"{path} has tables of photos and tables of pairs. Keep one kind.")
+    examples = _collect(entries, problems)
+    if not any(entry.is_split_stated for entry in entries):
+        examples = _split_by_folder(examples)
+        # Hugging Face calls undivided data "train".
+        if {example.split for example in examples} <= {"", "train"}:
+            examples = with_seeded_splits(examples)
+    return Dataset(FORMAT, folder, tuple(examples))
+
+
+class _Entry(NamedTuple):
+    table: Table
+    row: Row
+    names: tuple[str, ...]  # The same on every machine, unlike the images' paths.
+    images: tuple[str, ...]
+    captions: list[str]
+    split: str  # Empty if it is unknown.
+    is_split_stated: bool
+
+
+def _tables_among(files: Sequence[Path]) -> list[Path]:
+    # Kaggle's Flickr8k has its table in captions.txt.
+    tables = [f for f in files if f.suffix.lower() in SUFFIXES or f.name == "captions.txt"]
+    return list(filter(_is_metadata, tables)) or tables
+
+
+def _is_metadata(table: Path) -> bool:
+    return table.stem.lower() == "metadata"
+
+
+def _only(tables: list[Path]) -> list[Path]:
+    if len(tables) > 1:
+        raise InputError(
+            f"{tables[0].parent} holds several tables, such as {tables[0].name} and "
+            f"{tables[1].name}. Name the one to read, as in data.path={tables[0]}."
+        )
+    return tables
+
+
+def _find_images(
+    table: Table, columns: Columns
+) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
+    """Each row's images, as clean names and as the paths of their files."""
+    chosen = image_columns(table, columns)
+    written = [[row.cells[column] for column in chosen] for row in table.rows]
+    clean = {cell: clean_path(cell) for cells in written for cell in cells}
+    names, finder = set(clean.values()) - {""}, FileFinder(table.path.parent)
+    # Tables often give bare names for the files in an images/ folder beside them.
+    for prefix in ("", "images/"):
+        found = {name: path for name in names if (path := finder.find(prefix + name))}
+        if found:
+            break
+    # Two spellings of one file are one image.
+    name_of = {path: name for name, path in sorted(found.items())}
+    path_of = {cell: found.get(name, name) for cell, name in clean.items()}
+    paths = [tuple(path_of[cell] for cell in cells) for cells in written]
+    return [tuple(name_of.get(path, path) for path in row) for row in paths], paths
+
+
+def _entries(
+    file: Path, folder: Path, file_split: str | None, columns: Columns, problems: Problems
+) -> Iterator[_Entry]:
+    table = read_table(file, wanted_headers(columns))
+    all_names, all_images = _find_images(table, columns)
+    with_captions = caption_columns(table, columns)
+    split_column = find_column(table, "split", columns)
+    subfolder = "" if file.parent == folder else file.parent.name
+    for row, names, images in zip(table.rows, all_names, all_images, strict=True):
+        if not all(names):
+            problems.error(
+                "row without an image",
+                f"{table.place(row)} lacks an image. Name it in every row, or remove the row.",
+            )
+            continue
+        stated = "" if split_column is None else row.cells[split_column].strip()
+        if not (split := split_called(stated) if stated else file_split) and stated:
+            problems.error(
+                "unknown split",
+                f"{table.place(row)}: unknown split {stated[:40]!r}. "
+                + suggest(stated[:40].lower(), SPLITS),
+            )
+            continue
+        if subfolder:
+            names = tuple(posixpath.normpath(posixpath.join(subfolder, n)) for n in names)
+            images = tuple(posixpath.normpath(posixpath.join(subfolder, i)) for i in images)
+        captions = _captions([row.cells[column] for column in with_captions])
+        if not all(captions):
+            problems.warn(
+                "blank caption", f"{table.place(row)}: the caption is blank. Training skips it."
+            )
+        yield _Entry(table, row, names, images, captions, split or "", bool(stated))
+
+
+def _captions(cells: Sequence[str]) -> list[str]:
+    # Of several caption columns, a row need not fill all.
+    filled = [cell for cell in cells if cell.strip()] or [""]
+    return [
+        caption.strip()
+        for cell in filled
+        for caption in (cell.items or [""] if isinstance(cell, ListCell) else [cell])
+    ]
+
+
+def _collect(entries: Sequence[_Entry], problems: Problems) -> list[Example]:
+    """One example for each photo or pair, with the captions of all its rows."""
+    by_names: dict[tuple[str, ...], list[_Entry]] = {}
+    for entry in entries:
+        by_names.setdefault(entry.names, []).append(entry)
+    has_splits = any(entry.split for entry in entries)
+    examples = []
+    for names, own in by_names.items():
+        id_ = " | ".join(names)
+        first = next((entry for entry in own if entry.split), own[0])
+        if has_splits and not first.split:
+            problems.error(
+                "no split",
+                f"{first.table.place(first.row)}: {id_} has no split, though other rows have. "
+                "Write train, val or test, or remove the column for a seeded split.",
+            )
+            continue
+        if other := next((entry for entry in own if entry.split not in ("", first.split)), None):
+            problems.error(
+                "example in two splits",
+                f"{other.table.place(other.row)}: {id_} is in the {other.split} split, but in "
+                f"{first.split} at {first.table.place(first.row)}. Give it one split.",
+            )
+        captions = tuple(caption for entry in own for caption in entry.captions)
+        examples.append(Example(id_, first.split, first.images, captions))
+    return examples
+
+
+def _split_by_folder(examples: list[Example]) -> list[Example]:
+    """Takes the splits from paths such as `test/a.jpg`, if all images lie in such folders."""
+    splits = [{split_called(image.split("/")[0]) for image in e.images} for e in examples]
+    if any(e.split for e in examples) or any(len(own) > 1 or None in own for own in splits):
+        return examples
+    return [
+        dataclasses.replace(example, split=str(own.pop()))
+        for example, own in zip(examples, splits, strict=True)
+    ]

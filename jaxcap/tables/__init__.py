@@ -1,0 +1,40 @@
+"""Tables as people really save them: CSV, TSV, Excel and JSON Lines, with every cell as text."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from jaxcap.errors import InputError
+from jaxcap.files import PathLike
+from jaxcap.tables.delimited import read_delimited, write_csv
+from jaxcap.tables.records import read_records
+from jaxcap.tables.table import ListCell, Row, Table, header_key
+from jaxcap.tables.workbook import read_workbook
+
+__all__ = ["SUFFIXES", "ListCell", "Row", "Table", "header_key", "read_table", "write_csv"]
+
+_WORKBOOKS = (".xlsx", ".xlsm")
+_RECORDS = (".jsonl", ".ndjson")
+SUFFIXES = (".csv", ".tsv", *_WORKBOOKS, *_RECORDS)
+_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".zip", ".gz", ".tar")
+
+
+def read_table(path: PathLike, wanted: Iterable[str]) -> Table:
+    """Reads a table with all of its columns.
+
+    Args:
+      path: The file. One with an unknown suffix is taken for delimited text.
+      wanted: Headers that the table may have. The row that holds most of them is the header row,
+        which also settles the delimiter and the sheet.
+    """
+    file, wanted = Path(path).expanduser(), tuple(wanted)
+    suffix = file.suffix.lower()
+    if suffix in _UNREAD:
+        raise InputError(
+            f"jaxcap does not read {suffix} files such as {file}. "
+            "Unpack an archive; save a table as CSV, .xlsx or JSON Lines."
+        )
+    if suffix in _WORKBOOKS:
+        return read_workbook(file, wanted)
+    if suffix in (*_RECORDS, ".json"):
+        return read_records(file)
+    return read_delimited(file, wanted)

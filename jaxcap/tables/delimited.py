@@ -1,0 +1,107 @@
+"""Reading and writing CSV and its relatives."""
+
+import contextlib
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from jaxcap.errors import InputError
+from jaxcap.files import PathLike, read_text, replacing
+from jaxcap.tables.table import (
+    HEADER_SEARCH_ROWS,
+    Row,
+    Table,
+    find_header,
+    from_grid,
+    is_blank,
+    no_header,
+)
+
+_DELIMITERS = ",\t;|"
+# Spreadsheets run these unless an apostrophe comes first. Counting the apostrophes that are
+# already there lets reading undo exactly what writing did.
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+_SIGNED_NUMBER = re.compile(r"[+-][0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
+
+
+def read_delimited(file: Path, wanted: Sequence[str]) -> Table:
+    lines = io.StringIO(read_text(file)).readlines()
+    # A tie means a single column, which the suffix's own delimiter is least likely to cut.
+    delimiters = f"\t{_DELIMITERS}" if file.suffix.lower() == ".tsv" else _DELIMITERS
+    first_rows = {delimiter: _first_rows(lines, delimiter) for delimiter in delimiters}
+    delimiter = max(delimiters, key=lambda choice: find_header(first_rows[choice], wanted)[0])
+    matches, index = find_header(first_rows[delimiter], wanted)
+    if not matches:
+        raise no_header(file, wanted, next(filter(str.strip, lines), "").strip())
+
+    header = first_rows[delimiter][index]
+    try:
+        body = list(_body(file, lines, header, delimiter, quoted=True))
+    except _QuotingError:
+        if delimiter != "\t":
+            raise
+        # Many programs write TSV without quoting, so that a quotation mark is plain text.
+        body = list(_body(file, lines, header, delimiter, quoted=False))
+    return from_grid(file, header, body, "line")
+
+
+def write_csv(path: PathLike, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Writes a file that Excel opens as UTF-8, and in which no cell is a formula."""
+    with (
+        replacing(Path(path)) as temporary,
+        temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
+        csv.writer(file).writerows(map(_escaped, row) for row in itertools.chain([headers], rows))
+
+
+class _QuotingError(InputError):
+    """A quotation mark that is never closed, or is closed in the middle of a cell."""
+
+
+def _first_rows(lines: Sequence[str], delimiter: str) -> list[Row]:
+    """The rows that may be the header, forgiving whatever quotation marks a title has."""
+    rows: list[Row] = []
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    with contextlib.suppress(csv.Error):
+        for cells in itertools.islice(itertools.filterfalse(is_blank, reader), HEADER_SEARCH_ROWS):
+            rows.append(Row(reader.line_num, tuple(map(_unescaped, cells))))
+    return rows
+
+
+def _body(
+    file: Path, lines: Sequence[str], header: Row, delimiter: str, *, quoted: bool
+) -> Iterator[Row]:
+    reader = csv.reader(
+        lines[header.number :],
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
+    )
+    number, width = header.number + 1, len(header.cells)
+    try:
+        for cells in reader:
+            if len(cells) > width and not is_blank(cells[width:]):
+                raise InputError(
+                    f"{file}, line {number} has {len(cells)} cells, but the header has {width}. "
+                    f"Put double quotes around a cell that contains {delimiter!r}."
+                )
+            if not is_blank(cells):
+                yield Row(number, tuple(map(_unescaped, cells[:width])))
+            number = header.number + reader.line_num + 1
+    except csv.Error as error:
+        raise _QuotingError(
+            f"{file}, line {number}: a quotation mark is left open or misplaced, or a cell is too "
+            f'long ({error}). Write a cell that contains one as "a ""quoted"" word".'
+        ) from None
+
+
+def _escaped(cell: str) -> str:
+    return f"'{cell}" if _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
