@@ -3,10 +3,13 @@
 from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs
 from jaxcap.models.change.captioner import ChangeCaptioner
 from jaxcap.models.change.cycle import CycleConsistency
+from jaxcap.models.change.duda import DUDAEncoder
 from jaxcap.models.change.encoder import Change, ChangeEncoder
+from jaxcap.models.change.mvam import MVAMEncoder
 from jaxcap.models.change.speaker import Speaker
 from jaxcap.models.change.vacc import FusedDifference, VACCEncoder, ViewpointEncoder
 from jaxcap.models.image.gdiscap import GroupMemoryAttention, MemoryClassifier
+from jaxcap.models.image.m2 import MeshedMemoryCaptioner
 from jaxcap.models.image.transformer import TransformerCaptioner
 
 __all__ = [
@@ -15,12 +18,15 @@ __all__ = [
     "ChangeCaptioner",
     "ChangeEncoder",
     "CycleConsistency",
+    "DUDAEncoder",
     "Decoded",
     "Encoding",
     "FusedDifference",
     "GroupMemoryAttention",
     "Inputs",
+    "MVAMEncoder",
     "MemoryClassifier",
+    "MeshedMemoryCaptioner",
     "Speaker",
     "TransformerCaptioner",
     "VACCEncoder",

@@ -19,12 +19,15 @@ class ChangeCaptioner(Captioner):
     width: Count = 512
     embedding_size: Count = 300
     dropout: Fraction = 0.0
+    embedding_relu: bool = False
 
     images_per_example: ClassVar[int] = 2
     auxiliary_losses: ClassVar[frozenset[str]] = frozenset({"cycle", "sparsity"})
 
     def setup(self) -> None:
-        self.speaker = Speaker(self.vocabulary_size, self.width, self.embedding_size, self.dropout)
+        self.speaker = Speaker(
+            self.vocabulary_size, self.width, self.embedding_size, self.dropout, self.embedding_relu
+        )
         self.cycle = CycleConsistency()
 
     def encode(self, inputs: Inputs, *, train: bool = False) -> Encoding:

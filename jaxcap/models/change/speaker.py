@@ -20,6 +20,7 @@ class Speaker(nn.Module):
     width: int = 512
     embedding_size: int = 300
     dropout: float = 0.0
+    embedding_relu: bool = False  # DUDA has one; VACC's equations do not.
 
     def setup(self) -> None:
         self.embed = nn.Embed(
@@ -48,7 +49,8 @@ class Speaker(nn.Module):
         pairs, count, _ = tokens.shape
         total = nn.relu(self.total(vectors.reshape(pairs, 1, -1)))  # Eq. 11
         total = self.drop(jnp.repeat(total, count, axis=1), not train)
-        words = self.drop(self.embed(tokens), not train)
+        words = self.embed(tokens)
+        words = self.drop(nn.relu(words) if self.embedding_relu else words, not train)
         state = self.start_state(pairs, count) if state is None else state
         state, (outputs, alpha) = self.steps(state, words, total, vectors)
         logits = self.logits(self.drop(outputs, not train))  # Eq. 15

@@ -9,7 +9,8 @@ Shapes: B pairs, H×W = N positions, C feature channels, D model width. An axis 
 before and the after image, which share all weights.
 """
 
-from typing import Any
+import functools
+from typing import Any, Literal
 
 import flax.linen as nn
 import jax
@@ -17,10 +18,15 @@ import jax.numpy as jnp
 
 from jaxcap.models.change.convolutions import MaxPoolOfConv, MeanOfConv
 from jaxcap.models.change.encoder import Change, ChangeEncoder
-from jaxcap.models.layers import unit_length
+from jaxcap.models.change.matching import (
+    START_SHARPNESS,
+    after_minus_before,
+    drop_channels,
+    embed_grids,
+    match_positions,
+)
 from jaxcap.ranges import Count, Fraction
 
-_START_SHARPNESS = 15.0  # Eq. 1's k.
 _START_GATE_LOGIT = -4.0
 _START_GATE_GAIN = 3.0
 
@@ -34,6 +40,10 @@ class VACCEncoder(ChangeEncoder):
       gate_channels: The channels after Eq. 7's conv₅.
       gate_norm: Whether to normalise after conv₅, which the paper does not.
       feature_dropout: The dropout rate on the backbone's features.
+      viewpoint_encoding: Table 2's VP. Without it X_{j|i} is X_j, and there is no s_i.
+      fused_difference: Table 2's Diff. Without it plain subtraction replaces Eq. 5.
+      cycle_inputs: What the cycle module matches: x_bef and x_aft, or with "images" the spatial
+        means of X_bef and X_aft, which is Table 1's wrong hook-up VACC (I).
     """
 
     width: Count = 512
@@ -41,24 +51,32 @@ class VACCEncoder(ChangeEncoder):
     gate_channels: Count = 128
     gate_norm: bool = True
     feature_dropout: Fraction = 0.0
+    viewpoint_encoding: bool = True
+    fused_difference: bool = True
+    cycle_inputs: Literal["changed", "images"] = "changed"
 
     @nn.compact
     def __call__(self, before: jax.Array, after: jax.Array, *, train: bool = False) -> Change:
         features = jnp.stack([before, after], axis=1)
-        # Whole channels drop, and in both images alike: anything else would look like a change.
-        features = nn.Dropout(self.feature_dropout, broadcast_dims=(1, 2, 3))(features, not train)
-        projected = nn.Dense(self.width, name="projection")(features)
-        grids = nn.relu(nn.LayerNorm(name="projection_norm")(projected))  # [B, 2, H, W, D]
+        grids = embed_grids(drop_channels(features, self.feature_dropout, train=train), self.width)
 
-        aligned, matches = ViewpointEncoder(self.match_channels, name="viewpoint")(grids)
-        differences = FusedDifference(name="difference")(grids, aligned)
+        aligned, matches = grids[:, ::-1], None
+        if self.viewpoint_encoding:
+            aligned, matches = ViewpointEncoder(self.match_channels, name="viewpoint")(grids)
+        subtract = (
+            FusedDifference(name="difference") if self.fused_difference else after_minus_before
+        )
+        differences = subtract(grids, aligned)
         gates = _Gate(self.gate_channels, self.gate_norm, name="gate")(grids, differences, matches)
         pooled = jnp.einsum("bihw,bihwd->bid", gates, grids)  # Eq. 8
 
         x_bef, x_aft = pooled[:, 0], pooled[:, 1]
         fuse = _Fusion(name="fusion")
         x_diff = fuse(x_bef * x_aft, x_aft) - fuse(x_bef * x_aft, x_bef)  # Eq. 9, 10
-        return Change(jnp.stack([x_bef, x_diff, x_aft], axis=1), x_bef, x_aft, gates)
+        matched = pooled if self.cycle_inputs == "changed" else grids.mean((2, 3))
+        return Change(
+            jnp.stack([x_bef, x_diff, x_aft], axis=1), matched[:, 0], matched[:, 1], gates
+        )
 
 
 class ViewpointEncoder(nn.Module):
@@ -69,19 +87,15 @@ class ViewpointEncoder(nn.Module):
     @nn.compact
     def __call__(self, grids: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Maps X_i to X_{j|i} and s_i, all three `[B, 2, H, W, D]`."""
-        pairs, _, rows, columns, width = grids.shape
-        flat = grids.reshape(pairs, 2, rows * columns, width)
-        directions = unit_length(flat - flat.mean(-1, keepdims=True))
-        k = self.param("k", nn.initializers.constant(_START_SHARPNESS), ())
-        similarity = k * jnp.einsum("bnd,bmd->bnm", directions[:, 0], directions[:, 1])  # Eq. 1
-        alpha = nn.softmax(jnp.stack([similarity, similarity.mT], axis=1))  # Eq. 3
-        aligned = jnp.einsum("binm,bimd->bind", alpha, flat[:, ::-1])  # Eq. 2
+        rows, columns, width = grids.shape[2:]
+        k = self.param("k", nn.initializers.constant(START_SHARPNESS), ())
+        _, alpha, aligned = match_positions(grids, k)  # Eq. 1 to 3
 
         # Scaled so that an even match reads 1, whatever the size of the grid.
         match_maps = rows * columns * alpha.reshape(-1, rows, columns)
         hidden = MaxPoolOfConv(self.match_channels, name="conv2")(match_maps)
         matches = MeanOfConv(width, name="conv1")(hidden)  # Eq. 4
-        return aligned.reshape(grids.shape), matches.reshape(grids.shape)
+        return aligned, matches.reshape(grids.shape)
 
 
 class FusedDifference(nn.Module):
@@ -90,8 +104,7 @@ class FusedDifference(nn.Module):
     @nn.compact
     def __call__(self, grids: jax.Array, aligned: jax.Array) -> jax.Array:
         """Maps X_i and X_{j|i} to X_{diff|i}, all three `[B, 2, H, W, D]`."""
-        fused = _Fusion(name="conv3")(grids * aligned, aligned)
-        return jnp.stack([fused[:, 0] - grids[:, 0], grids[:, 1] - fused[:, 1]], axis=1)
+        return after_minus_before(grids, _Fusion(name="conv3")(grids * aligned, aligned))
 
 
 class _Fusion(nn.Module):
@@ -111,15 +124,19 @@ class _Gate(nn.Module):
     norm: bool
 
     @nn.compact
-    def __call__(self, grids: jax.Array, differences: jax.Array, matches: jax.Array) -> jax.Array:
-        conv5 = nn.Conv(self.channels, (3, 3), kernel_init=_reads_own_difference, name="conv5")
+    def __call__(
+        self, grids: jax.Array, differences: jax.Array, matches: jax.Array | None
+    ) -> jax.Array:
+        start = functools.partial(_reads_own_difference, grids.shape[-1])
+        conv5 = nn.Conv(self.channels, (3, 3), kernel_init=start, name="conv5")
         conv4 = nn.Dense(
             1,
             kernel_init=nn.initializers.constant(_START_GATE_GAIN / self.channels),
             bias_init=nn.initializers.constant(_START_GATE_LOGIT),
             name="conv4",
         )
-        hidden = conv5(jnp.concatenate([grids, differences, matches], axis=-1))
+        parts = [grids, differences] if matches is None else [grids, differences, matches]
+        hidden = conv5(jnp.concatenate(parts, axis=-1))
         if self.norm:
             # Centres each channel over the pair, so that no update can switch it off for good.
             hidden = nn.GroupNorm(num_groups=self.channels, name="norm")(hidden)
@@ -127,9 +144,8 @@ class _Gate(nn.Module):
 
 
 def _reads_own_difference(
-    key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32
+    width: int, key: jax.Array, shape: tuple[int, ...], dtype: Any = jnp.float32
 ) -> jax.Array:
-    """A 3×3 kernel that is zero but for the centre tap on the middle third of its channels."""
-    width = shape[2] // 3
+    """A 3×3 kernel that is zero but for the centre tap on its second `width` channels."""
     centre = nn.initializers.lecun_normal()(key, (width, shape[3]), dtype)
     return jnp.zeros(shape, dtype).at[1, 1, width : 2 * width].set(centre)

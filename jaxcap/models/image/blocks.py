@@ -24,26 +24,25 @@ class AttentionBlock(nn.Module):
     width: int
     heads: int
     dropout: float
+    epsilon: float = 1e-6
 
     def setup(self) -> None:
         self.query, self.key, self.value, self.output = (nn.Dense(self.width) for _ in range(4))
         self.drop = nn.Dropout(self.dropout)
-        self.norm = nn.LayerNorm()
+        self.norm = nn.LayerNorm(self.epsilon)
 
     def project(self, source: jax.Array) -> KeysAndValues:
-        return KeysAndValues(self._split(self.key(source)), self._split(self.value(source)))
+        keys, values = self.key(source), self.value(source)
+        return KeysAndValues(split_heads(keys, self.heads), split_heads(values, self.heads))
 
     def __call__(
         self, x: jax.Array, source: KeysAndValues, mask: jax.Array, *, train: bool
     ) -> tuple[jax.Array, jax.Array]:
         """Returns the output `[..., Q, D]` and the heads' mean attention `[..., Q, N]`."""
-        queries = self._split(self.query(x)) * (self.width // self.heads) ** -0.5
+        queries = split_heads(self.query(x), self.heads) * (self.width // self.heads) ** -0.5
         weights = masked_softmax(queries @ source.keys.mT, mask[..., None, :, :])
-        attended = (weights @ source.values).swapaxes(-2, -3).reshape(x.shape)
+        attended = jax.lax.collapse((weights @ source.values).swapaxes(-2, -3), -2)
         return self.norm(x + self.drop(self.output(attended), not train)), weights.mean(-3)
-
-    def _split(self, x: jax.Array) -> jax.Array:
-        return x.reshape(*x.shape[:-1], self.heads, -1).swapaxes(-2, -3)
 
 
 class FeedForwardBlock(nn.Module):
@@ -51,12 +50,20 @@ class FeedForwardBlock(nn.Module):
 
     hidden_width: int
     dropout: float
+    hidden_dropout: float = 0.0
+    epsilon: float = 1e-6
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
         hidden = nn.relu(nn.Dense(self.hidden_width, name="hidden")(x))
+        hidden = nn.Dropout(self.hidden_dropout, name="hidden_drop")(hidden, not train)
         output = nn.Dropout(self.dropout)(nn.Dense(x.shape[-1], name="output")(hidden), not train)
-        return nn.LayerNorm(name="norm")(x + output)
+        return nn.LayerNorm(self.epsilon, name="norm")(x + output)
+
+
+def split_heads(x: jax.Array, heads: int) -> jax.Array:
+    """Maps `[..., N, D]` to `[..., A, N, F]`."""
+    return x.reshape(*x.shape[:-1], heads, -1).swapaxes(-2, -3)
 
 
 def sinusoids(positions: jax.Array, width: int) -> jax.Array:
