@@ -4,7 +4,9 @@ from jaxcap.config import Config
 from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError, suggest
 from jaxcap.metrics import METRICS
-from jaxcap.models.registry import build_model, images_per_example
+from jaxcap.models.registry import build_model, images_per_example, is_retrieval
+from jaxcap.runs.evaluation import quick_metrics
+from jaxcap.runs.retriever import RECALLS
 
 _GROUP_LOSSES = ("distinctive_words", "memory_classification")
 _KINDS = {1: "single photos", 2: "before-and-after pairs"}
@@ -13,8 +15,21 @@ _KINDS = {1: "single photos", 2: "before-and-after pairs"}
 def check_config(config: Config, devices: int) -> None:
     _check_batch_size(config.train.batch_size, config.data.group_size, devices)
     _check_model(config)
-    if (metric := config.train.best_metric) not in METRICS:
-        raise InputError(f"train.best_metric cannot be {metric!r}. {suggest(metric, METRICS)}")
+    _check_objective(config)
+    metrics = RECALLS if is_retrieval(config.model.name) else METRICS
+    if (metric := config.train.best_metric) not in metrics:
+        raise InputError(f"train.best_metric cannot be {metric!r}. {suggest(metric, metrics)}")
+
+
+def check_best_metric(config: Config, dataset: Dataset) -> None:
+    scored = [e for e in dataset.examples if e.split == "val" and e.captions]
+    if not scored or is_retrieval(config.model.name):
+        return
+    if config.train.best_metric not in (choices := quick_metrics(scored)):
+        raise InputError(
+            f"train.best_metric is {config.train.best_metric}, which validation on this dataset "
+            f"does not compute. Choose from: {', '.join(choices)}."
+        )
 
 
 def check_dataset_fits(config: Config, dataset: Dataset, split: str) -> None:
@@ -39,6 +54,26 @@ def _check_batch_size(batch_size: int, group_size: int, devices: int) -> None:
         f"train.batch_size={batch_size} does not divide {among}{groups}. "
         f"Use a multiple of {unit}, such as train.batch_size={batch_size + -batch_size % unit}."
     )
+
+
+def _check_objective(config: Config) -> None:
+    train = config.train
+    if images_per_example(config.model.name) == 2 and config.data.groups:
+        raise InputError("data.groups finds similar photos, not pairs. Set it to null.")
+    if is_retrieval(config.model.name) and (config.data.groups or train.objective != "likelihood"):
+        raise InputError("VSE++ has its own loss. Leave out train.objective and data.groups.")
+    if train.objective != "self_critical":
+        return
+    if train.init_from is None:
+        raise InputError(
+            "Self-critical training improves a trained model. Set train.init_from to its run, "
+            "or to the config that trains it."
+        )
+    if train.baseline == "mean" and train.captions_per_example < 2:
+        raise InputError(
+            "The mean of one candidate is no baseline. Raise train.captions_per_example, "
+            "or set train.baseline=greedy."
+        )
 
 
 def _check_model(config: Config) -> None:

@@ -9,6 +9,7 @@ from jaxcap.cli.tables import format_scores
 from jaxcap.data.preparation import source_folder
 from jaxcap.datasets import read_dataset
 from jaxcap.files import read_json
+from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.run import Run
 
 _EXAMPLES_SHOWN = 6
@@ -19,6 +20,13 @@ def format_summary(run: Run) -> str:
     scores_file = run.path / "metrics.json"
     scores = read_json(scores_file) if scores_file.exists() else {}
     split = next((name for name in ("test", "val") if name in scores), "train")
+    if is_retrieval(run.config.model.name):
+        recalls = (
+            [f"Recalls on the {split} split:", "", format_scores(scores[split]), ""]
+            if scores
+            else []
+        )
+        return "\n".join([*recalls, f"To train on its groups, add data.groups={run.path}"])
     examples = [e for e in dataset.examples if e.split == split and e.captions][:_EXAMPLES_SHOWN]
 
     lines = []

@@ -4,26 +4,6 @@ import numpy as np
 
 # How far down its list of neighbours an image may look for ones that are still free.
 CANDIDATES = 512
-_SIMILARITIES_PER_BLOCK = 2**24
-
-
-def nearest_neighbours(vectors: np.ndarray, count: int) -> np.ndarray:
-    """For each of `vectors [N, C]`, the `count` others with the highest cosine, nearest first.
-
-    Returns fewer columns if there are fewer others. Never holds the N×N matrix.
-    """
-    count = min(count, len(vectors) - 1)
-    directions = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-    neighbours = np.empty((len(vectors), count), np.int32)
-    block_size = max(1, _SIMILARITIES_PER_BLOCK // len(vectors))
-    for start in range(0, len(vectors), block_size):
-        block = slice(start, start + block_size)
-        distances = -directions[block] @ directions.T
-        np.fill_diagonal(distances[:, block], np.inf)
-        nearest = np.argpartition(distances, count, axis=1)[:, :count]
-        order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1, kind="stable")
-        neighbours[block] = np.take_along_axis(nearest, order, axis=1)
-    return neighbours
 
 
 def draw_groups(

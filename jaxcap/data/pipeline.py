@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import jax
 import numpy as np
 
 from jaxcap.data.batch import Batch
@@ -13,7 +14,8 @@ _BATCHES_AHEAD = 2
 
 def training_batches(sampler: Sampler, first_step: int) -> Iterator[Batch]:
     """The endless batches from `first_step` on."""
-    types = Batch(features=tf.float16, captions=tf.int32, word_sets=tf.bool, is_target=tf.bool)
+    arrays, structure = jax.tree.flatten(sampler.specimen())
+    types = [tf.as_dtype(array.dtype) for array in arrays]
     choices = tf.data.Dataset.from_generator(
         lambda: sampler.choices(first_step),
         output_signature=(
@@ -22,9 +24,16 @@ def training_batches(sampler: Sampler, first_step: int) -> Iterator[Batch]:
             tf.TensorSpec((None,), bool),
         ),
     )
+
+    def load(*choice: np.ndarray) -> list[np.ndarray]:
+        return jax.tree.leaves(sampler.load(*choice))  # type: ignore[arg-type]
+
     batches = choices.map(
-        lambda *choice: Batch(*tf.numpy_function(sampler.load, choice, list(types))),
+        lambda *choice: tuple(tf.numpy_function(load, choice, types)),
         num_parallel_calls=_BATCHES_AHEAD,
         deterministic=True,
     )
-    return batches.prefetch(_BATCHES_AHEAD).as_numpy_iterator()
+    return (
+        jax.tree.unflatten(structure, leaves)
+        for leaves in batches.prefetch(_BATCHES_AHEAD).as_numpy_iterator()
+    )

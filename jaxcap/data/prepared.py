@@ -7,30 +7,22 @@ pooled.npy        each image's mean feature, by which similar images are found
 statistics.json   the features' mean and scale over the training images
 """
 
-import dataclasses
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from jaxcap.data.records import read_records, write_records
 from jaxcap.data.shards import FeatureShards, write_shards
-from jaxcap.datasets import Dataset, Example
+from jaxcap.data.split import Split
+from jaxcap.datasets import Dataset
 from jaxcap.features.backbone import Backbone
+from jaxcap.features.grids import Features
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.files import check_format_version, read_json, write_json
 
 FORMAT_VERSION = 1
 MANIFEST = "prepared.json"
-
-
-@dataclasses.dataclass(frozen=True)
-class Split:
-    name: str
-    examples: Sequence[Example]
-    rows: np.ndarray  # [examples, images]: where each image lies in the shards.
-    pooled: np.ndarray  # [examples, C]: the standardised mean feature of the first image.
 
 
 class PreparedDataset:
@@ -39,6 +31,8 @@ class PreparedDataset:
         self.manifest = read_json(folder / MANIFEST)
         check_format_version(self.manifest, FORMAT_VERSION, folder / MANIFEST)
         self.features = FeatureShards(folder / "features")
+        # Each image's mean feature, as a grid of one cell.
+        self.pooled = Features.whole(np.load(folder / "pooled.npy", mmap_mode="r")[:, None, None])
         self.statistics = FeatureStatistics.load(folder / "statistics.json")
 
     @property
@@ -49,7 +43,7 @@ class PreparedDataset:
 
     def split(self, name: str) -> Split:
         examples, rows = read_records(self.folder, name)
-        pooled = np.load(self.folder / "pooled.npy", mmap_mode="r")[rows[:, 0]]
+        pooled = self.pooled.values[rows[:, 0], 0, 0]
         return Split(name, examples, rows, self.statistics.standardise(pooled))
 
 

@@ -4,18 +4,19 @@ All of it follows from the seed and the step, so resuming needs no saved iterato
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from jaxcap.config import Config
 from jaxcap.data.batch import Batch
-from jaxcap.data.groups import CANDIDATES, draw_groups, nearest_neighbours
-from jaxcap.data.prepared import Split
-from jaxcap.data.shards import FeatureShards
+from jaxcap.data.groups import CANDIDATES, draw_groups
+from jaxcap.data.similarity import Similarity, by_features
+from jaxcap.data.split import Split
 from jaxcap.errors import InputError
-from jaxcap.text.tokenizer import words_of
-from jaxcap.text.vocabulary import END, PAD, Vocabulary
+from jaxcap.features.grids import FeatureStore
+from jaxcap.text.verbatim import splitter
+from jaxcap.text.vocabulary import PAD, Vocabulary, padded_captions
 
 _ORDER_STREAM, _CAPTION_STREAM = range(2)
 
@@ -24,9 +25,15 @@ class Sampler:
     """An endless stream of epochs over a split, cut into batches. Blank captions are skipped."""
 
     def __init__(
-        self, config: Config, split: Split, features: FeatureShards, vocabulary: Vocabulary
+        self,
+        config: Config,
+        split: Split,
+        features: FeatureStore,
+        vocabulary: Vocabulary,
+        similarity: Similarity = by_features,
     ):
         self._config, self._features, self._vocabulary_size = config, features, len(vocabulary)
+        words_of = splitter(config.data.verbatim)
         captions = [
             [vocabulary.encode(words) for words in map(words_of, example.captions) if words]
             for example in split.examples
@@ -39,12 +46,20 @@ class Sampler:
                 f"too few for data.group_size={size}."
             )
         self._captions = [captions[index] for index in usable]
-        self._rows = split.rows[usable]
+        self.split = split.subset(usable)
         longest = max(len(caption) for encoded in self._captions for caption in encoded)
         self._length = min(longest, config.data.max_caption_length) + 1
-        self._neighbours = (
-            nearest_neighbours(split.pooled[usable], max(CANDIDATES, size)) if size > 1 else None
-        )
+        self._neighbours = similarity(self.split, max(CANDIDATES, size)) if size > 1 else None
+        if self._neighbours is not None and self._neighbours.shape[1] < size - 1:
+            raise InputError(
+                f"data.groups gives some photo fewer than {size - 1} neighbours with captions. "
+                "List more, or lower data.group_size."
+            )
+
+    def specimen(self) -> Batch:
+        """One group, with the types and the inner shapes of every batch."""
+        size = self._config.data.group_size
+        return self.load(0, np.arange(size), np.ones(size, bool))
 
     def choices(self, first_step: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Yields each step with its examples `[B]` and which of them are targets."""
@@ -63,9 +78,10 @@ class Sampler:
         for place, example in enumerate(examples):
             available = self._captions[example]
             word_sets[place, list(itertools.chain(*available))] = True
-            for slot, choice in enumerate(rng.permutation(len(available))[:count]):
-                _write_caption(captions[place, slot], available[choice])
-        return Batch(self._features[self._rows[examples]], captions, word_sets, is_target)
+            chosen = [available[choice] for choice in rng.permutation(len(available))[:count]]
+            captions[place, : len(chosen)] = padded_captions(chosen, self._length)
+        features = self._features.take(self.split.rows[examples])
+        return Batch(features, captions, word_sets, is_target, examples.astype(np.int32))
 
     def _groups(self, skip: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for epoch in itertools.count():
@@ -77,11 +93,5 @@ class Sampler:
         rng = np.random.default_rng([self._config.seed, _ORDER_STREAM, epoch])
         if self._neighbours is not None:
             return draw_groups(self._neighbours, self._config.data.group_size, rng)
-        members = rng.permutation(len(self._rows))[:, None]
+        members = rng.permutation(len(self._captions))[:, None]
         return members, np.ones_like(members, bool)
-
-
-def _write_caption(row: np.ndarray, caption: Sequence[int]) -> None:
-    # A caption that is cut loses its end token, or the model would learn to stop mid-phrase.
-    tokens = [*caption, END][: len(row)]
-    row[: len(tokens)] = tokens

@@ -7,6 +7,8 @@ from jaxcap.losses.distinctive import (
     distinctive_words,
     memory_classification_loss,
 )
+from jaxcap.losses.retrieval import hardest_negative_loss
+from jaxcap.losses.self_critical import self_critical_loss
 from jaxcap.losses.tokens import cross_entropy
 
 __all__ = [
@@ -15,6 +17,8 @@ __all__ = [
     "cycle_loss",
     "distinctive_word_loss",
     "distinctive_words",
+    "hardest_negative_loss",
     "memory_classification_loss",
+    "self_critical_loss",
     "sparsity_loss",
 ]

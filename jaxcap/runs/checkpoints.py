@@ -28,6 +28,11 @@ class Checkpoints:
             cleanup_tmp_directories=not read_only,
         )
         self._manager = ocp.CheckpointManager(folder.absolute(), options=options)
+        best_step = None if read_only else self._manager.best_step()
+        record = (self._manager.metrics(best_step) if best_step else None) or {}
+        self._record = _merit(record)
+        # The step that last raised the merit. The best checkpoint may be a later one that ties.
+        self.improved_at: int | None = record.get("improved_at", best_step) if record else None
 
     def __enter__(self) -> Self:
         return self
@@ -45,7 +50,9 @@ class Checkpoints:
             params=ocp.args.StandardSave(jax.device_get(params)),
             optimizer=ocp.args.StandardSave(jax.device_get(optimizer)),
         )
-        metrics = {} if merit is None else {"merit": merit}
+        if merit is not None and merit > self._record:
+            self._record, self.improved_at = merit, step
+        metrics = {} if merit is None else {"merit": merit, "improved_at": self.improved_at}
         self._manager.save(step, args=items, metrics=metrics, force=True)
 
     def restore_best(self) -> tuple[int, Any]:

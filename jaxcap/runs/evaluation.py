@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from jaxcap.config import DecodeConfig
-from jaxcap.data.groups import nearest_neighbours
+from jaxcap.data.similarity import Similarity, by_features
 from jaxcap.datasets import Example
 from jaxcap.errors import InputError, suggest
 from jaxcap.files import read_json, write_json
@@ -29,7 +31,7 @@ class Evaluation:
     scores: Scores
 
     def save(self, folder: Path, step: int) -> None:
-        """Writes the results. Scores that were stored for the same predictions are kept."""
+        """Writes the results. Scores that were stored for the same captions and groups stay."""
         predictions_file, scores_file, groups_file = (
             folder / kind / f"{self.split}.json" for kind in ("predictions", "scores", "groups")
         )
@@ -38,11 +40,12 @@ class Evaluation:
             for id_, caption in self.predictions.items()
         ]
         scores = self.scores.to_json() | {"step": step, "decode": vars(self.decode)}
-        if _stored(predictions_file) == results:
+        if (_stored(predictions_file), _stored(groups_file)) == (results, self.groups or {}):
             scores = _merged(_stored(scores_file), scores)
 
         write_json(scores_file, scores)
-        write_json(predictions_file, results)
+        if results:  # VSE++ writes no captions.
+            write_json(predictions_file, results)
         if self.groups:
             write_json(groups_file, self.groups)
         summary = folder / "metrics.json"
@@ -65,31 +68,37 @@ def check_metrics(names: Sequence[str], examples: Sequence[Example]) -> None:
 class Evaluator:
     """Evaluates any number of parameter sets on one split."""
 
-    def __init__(self, narrator: Narrator, dataset: "PreparedDataset", split: str):
+    def __init__(
+        self, narrator: Narrator, dataset: "PreparedDataset", split: str, similarity: Similarity
+    ):
         self._narrator, self._features = narrator, dataset.features
-        self._split = dataset.split(split)
-        examples = self._split.examples
-        places = [place for place, example in enumerate(examples) if example.captions]
-        if not places:
-            raise InputError(f"The {split} split has no captions to score against. Add some.")
-        scored = [examples[place] for place in places]
+        self.split = dataset.split(split)
+        captioned = self.split.captioned()
+        scored = captioned.examples
         self.quick_metrics = quick_metrics(scored)
         self._references = {example.id: example.captions for example in scored}
         self._changes = self._groups = None
         if _has_changes(scored):
             self._changes = {example.id: example.metadata["change"] for example in scored}
+
+        count, neighbours = narrator.neighbours_needed, np.zeros((len(scored), 0), int)
+        if count or _has_groups(scored):
+            neighbours = similarity(captioned, max(count, SCORED_NEIGHBOURS))
         if _has_groups(scored):
-            neighbours = nearest_neighbours(self._split.pooled[places], SCORED_NEIGHBOURS)
             self._groups = {
-                example.id: [scored[other].id for other in others]
+                example.id: [scored[other].id for other in others[:SCORED_NEIGHBOURS]]
                 for example, others in zip(scored, neighbours, strict=True)
             }
+        if captioned is not self.split:  # Only features can group a photo without captions.
+            neighbours = by_features(self.split, count)
+        # [examples, group, images]: the feature rows that the model sees for each caption.
+        self.rows = narrator.groups(self.split.rows, neighbours)
 
     def __call__(
         self, params: Any, metrics: Sequence[str] | None = None, *, intervals: bool = False
     ) -> Evaluation:
-        split = self._split
-        captions = self._narrator.describe(params, self._features, split.rows, split.pooled)
+        split = self.split
+        captions = self._narrator.describe(params, self._features, self.rows)
         predictions = {e.id: caption for e, caption in zip(split.examples, captions, strict=True)}
         scores = score_in_detail(
             {id_: predictions[id_] for id_ in self._references},

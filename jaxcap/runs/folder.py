@@ -14,12 +14,15 @@ from jaxcap.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 
-# Keys that leave the steps already taken true. The two paths may change because the
+# Keys that leave the steps already taken true. The paths may change because the
 # annotations and the weights behind them are compared instead.
 _MAY_CHANGE = (
     "data.path",
     "features.backbone",
+    "features.path",
     "train.steps",
+    "train.max_epochs",
+    "train.patience",
     "train.validate_every",
     "train.checkpoint_every",
     "train.log_every",
@@ -37,6 +40,16 @@ class RunFolder:
         self.statistics_file = self.path / "statistics.json"
         self.checkpoints = self.path / "checkpoints"
         self.logs = self.path / "tensorboard"
+        self._stages = self.path / "stages"
+        self.start_stage = self._stages / "start"
+        self.groups_stage = self._stages / "groups"
+
+    def groups_source(self, config: Config) -> Path | None:
+        """This run's own copy of the VSE++ run or the file that `data.groups` names."""
+        if config.data.groups is None:
+            return None
+        is_file = config.data.groups.endswith(".json")
+        return self.groups_stage.with_suffix(".json") if is_file else self.groups_stage
 
     @property
     def holds_run(self) -> bool:
@@ -68,7 +81,7 @@ class RunFolder:
         """Refuses a folder that holds anything but a run of this config."""
         if not self.holds_run:
             # Hidden files are a file manager's, or left by a write that was killed.
-            if self.path.is_file() or any(self.path.glob("[!.]*")):
+            if self.path.is_file() or set(self.path.glob("[!.]*")) - {self._stages}:
                 raise InputError(f"{self.path} is in use and is not a run. Choose a new --workdir.")
             return
         self.read_manifest()

@@ -6,12 +6,11 @@ Shapes: N examples to caption, S examples in each one's group with itself first,
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxcap import decoding
-from jaxcap.config import Config
-from jaxcap.data.groups import nearest_neighbours
+from jaxcap.config import Config, DecodeConfig
+from jaxcap.features.grids import Features, FeatureStore
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models import Captioner, Encoding, Inputs
 from jaxcap.models.registry import build_model
@@ -27,41 +26,47 @@ class Narrator:
         self.config, self.vocabulary, self.statistics = config, vocabulary, statistics
         self.model: Captioner = build_model(config.model, len(vocabulary))
         self._devices = parallel.device_count()
-        self._search_in_parallel = parallel.map_in_parallel(self._search, self._devices)
+        self._describe_in_parallel = parallel.map_in_parallel(self._describe, self._devices)
 
-    def describe(
-        self, params: Any, features: Any, rows: np.ndarray, pooled: np.ndarray
-    ) -> list[str]:
-        """One caption for each example. A group model contrasts it with its nearest others.
+    @property
+    def neighbours_needed(self) -> int:
+        """How many similar photos the model contrasts each one with."""
+        return self.config.data.group_size - 1 if self.model.uses_groups else 0
 
-        Args:
-          params: The model's parameters.
-          features: Grids that an integer array can index: an array, or shards on disk.
-          rows: Each example's places in `features`, `[N, I]`.
-          pooled: Each example's standardised mean feature, `[N, C]`.
-        """
-        groups = np.arange(len(rows))[:, None]
-        if self.model.uses_groups:
-            neighbours = nearest_neighbours(pooled, self.config.data.group_size - 1)
-            groups = np.concatenate([groups, neighbours], axis=1)
+    def groups(self, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+        """`[N, S, I]`, from each example's `rows [N, I]` and its neighbours' places `[N, ?]`."""
+        return np.concatenate([rows[:, None], rows[neighbours[:, : self.neighbours_needed]]], 1)
 
-        size = min(self.config.decode.batch_size, len(rows))
-        size += -size % self._devices
+    def describe(self, params: Any, store: FeatureStore, groups: np.ndarray) -> list[str]:
+        """One caption for the first member of each of `groups [N, S, I]`, rows of `store`."""
         params = parallel.replicate(params, self._devices)
+        batches = parallel.even_batches(len(groups), self.config.decode.batch_size, self._devices)
         captions: list[str] = []
-        with progress_bar("Captioning", len(rows), "example", transient=True) as bar:
-            for start in range(0, len(rows), size):
-                # The last batch wraps round to the start, so that it has the same shape.
-                places = np.arange(start, start + size) % len(rows)
-                tokens = self._search_in_parallel(params, (features[rows[groups[places]]], places))
-                captions += map(self.vocabulary.decode, tokens[: len(rows) - start].tolist())
-                bar.update(len(captions) - start)
+        with progress_bar("Captioning", len(groups), "example", transient=True) as bar:
+            for places, real in batches:
+                tokens = self._describe_in_parallel(params, (store.take(groups[places]), places))
+                captions += map(self.vocabulary.decode, tokens[:real].tolist())
+                bar.update(real)
         return captions
 
-    def _search(self, params: Any, batch: tuple[jax.Array, jax.Array]) -> jax.Array:
-        groups, places = batch
-        encoding = self._encode_targets(params, groups)
-        variables, settings = {"params": params}, self.config.decode
+    # The methods below work inside a compiled function.
+
+    def encode(self, params: Any, features: Features, group_size: int) -> Encoding:
+        """Encodes features of `[N·S, I]`, in which the members of a group are adjacent."""
+        inputs = Inputs(self.statistics.standardise(features.values), features.mask, group_size)
+        return self.model.apply({"params": params}, inputs, method="encode")  # type: ignore[return-value]
+
+    def encode_targets(self, params: Any, groups: Features) -> Encoding:
+        """Encodes features of `[N, S, I]`, and keeps the first member of each group."""
+        size = groups.mask.shape[1]
+        members = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), groups)
+        return jax.tree.map(lambda x: x[::size], self.encode(params, members, size))
+
+    def search(
+        self, params: Any, encoding: Encoding, settings: DecodeConfig, count: int, keys: jax.Array
+    ) -> jax.Array:
+        """The tokens `[N, count, T]` of as many beams or samples. Each example has its own key."""
+        variables, length = {"params": params}, settings.max_length
 
         def step(cache: Any, latest: jax.Array, position: jax.Array) -> tuple[jax.Array, Any]:
             decoded: Any = self.model.apply(
@@ -69,21 +74,16 @@ class Narrator:
             )
             return decoded.logits[:, :, 0], decoded.cache
 
-        count, length = settings.beam_size if settings.method == "beam" else 1, settings.max_length
         cache = self.model.apply(variables, encoding, count, length + 1, method="init_cache")
         if settings.method == "beam":
-            found = decoding.beam_search(step, cache, length, settings.length_penalty)
-        elif settings.method == "sample":
-            keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(self.config.seed), places)
-            found = decoding.sample(step, cache, length, keys, settings.temperature)
-        else:
-            found = decoding.greedy_search(step, cache, length)
-        return found.tokens[:, 0]
+            return decoding.beam_search(step, cache, length, settings.length_penalty).tokens
+        if settings.method == "sample":
+            return decoding.sample(step, cache, length, keys, settings.temperature).tokens
+        return decoding.greedy_search(step, cache, length).tokens
 
-    def _encode_targets(self, params: Any, groups: jax.Array) -> Encoding:
-        """Encodes `[N, S, I, H, W, C]`, and keeps the first member of each group."""
-        size = groups.shape[1]
-        features = self.statistics.standardise(groups.reshape(-1, *groups.shape[2:]))
-        inputs = Inputs(features, jnp.ones(features.shape[:-1], bool), size)
-        encoding = self.model.apply({"params": params}, inputs, method="encode")
-        return jax.tree.map(lambda x: x[::size], encoding)
+    def _describe(self, params: Any, batch: tuple[Features, jax.Array]) -> jax.Array:
+        groups, places = batch
+        settings = self.config.decode
+        count = settings.beam_size if settings.method == "beam" else 1
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(self.config.seed), places)
+        return self.search(params, self.encode_targets(params, groups), settings, count, keys)[:, 0]

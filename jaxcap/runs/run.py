@@ -5,26 +5,44 @@ import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jaxcap.cache import fingerprint
 from jaxcap.config import Config, load_config
 from jaxcap.config.loading import Overrides, parse_overrides
+from jaxcap.data.neighbours import nearest_neighbours
 from jaxcap.errors import InputError
 from jaxcap.features.backbone import Backbone
-from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.features.grids import Features
 from jaxcap.files import PathLike
-from jaxcap.runs.checkpoints import Checkpoints
-from jaxcap.runs.evaluation import Evaluator, check_metrics
+from jaxcap.metrics import Scores
+from jaxcap.models.registry import is_retrieval
+from jaxcap.runs.evaluation import Evaluation, Evaluator, check_metrics
 from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.grouping import open_similarity
 from jaxcap.runs.narrator import Narrator
-from jaxcap.text.vocabulary import Vocabulary
+from jaxcap.runs.retriever import Retriever
+from jaxcap.runs.trained import Trained
 from jaxcap.validation import check_dataset_fits
+
+if TYPE_CHECKING:
+    from jaxcap.data.prepared import PreparedDataset
 
 logger = logging.getLogger(__name__)
 
-_OVERRIDABLE = ("decode.", "data.path", "data.scenes.", "features.backbone", "seed")
+_OVERRIDABLE = (
+    "decode.",
+    "data.path",
+    "data.scenes.",
+    "data.groups",
+    "data.columns.",
+    "data.skip_broken",
+    "features.backbone",
+    "features.path",
+    "seed",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,12 +59,8 @@ class Run:
         self.config = config
         self._folder = folder
         self._manifest = folder.read_manifest()
-        vocabulary = Vocabulary.load(folder.vocabulary_file)
-        self._narrator = Narrator(
-            config, vocabulary, FeatureStatistics.load(folder.statistics_file)
-        )
-        with Checkpoints(folder.checkpoints, read_only=True) as checkpoints:
-            self.step, self._params = checkpoints.restore_best()
+        self._trained = Trained.load(folder, config)
+        self.step = self._trained.step
 
     def caption(self, *images: PathLike) -> list[Caption]:
         """Describes image files: a before and an after image, or any number of photos.
@@ -61,10 +75,11 @@ class Run:
             )
         if not images:
             raise InputError("Name at least one image to describe.")
-        features = np.concatenate(list(self._backbone.extract(images)))
-        rows = np.arange(len(images)).reshape(-1, count)
-        pooled = self._narrator.statistics.standardise(features.mean((1, 2), dtype=np.float32))
-        texts = self._narrator.describe(self._params, features, rows, pooled[rows[:, 0]])
+        features = Features.whole(np.concatenate(list(self._backbone.extract(images))))
+        rows, narrator = np.arange(len(images)).reshape(-1, count), self._narrator
+        pooled = narrator.statistics.standardise(features.pooled())[rows[:, 0]]
+        groups = narrator.groups(rows, nearest_neighbours(pooled, narrator.neighbours_needed))
+        texts = narrator.describe(self._trained.params, features, groups)
         return [
             Caption(tuple(str(images[row]) for row in example), text)
             for example, text in zip(rows, texts, strict=True)
@@ -87,16 +102,44 @@ class Run:
 
         source = read_source(self.config.data)
         check_dataset_fits(self.config, source, split)
-        if metrics is not None:
-            check_metrics(metrics, [e for e in source.examples if e.split == split])
+        examples = [e for e in source.examples if e.split == split and e.captions]
+        if not examples:
+            raise InputError(f"The {split} split has no captions to score against. Add some.")
+        if metrics is not None and not is_retrieval(self.config.model.name):
+            check_metrics(metrics, examples)
         dataset = prepare(source, self._backbone)
-        evaluation = Evaluator(self._narrator, dataset, split)(
-            self._params, metrics, intervals=True
-        )
+        evaluation = self.evaluate_prepared(dataset, split, metrics, quick=False)
         folder = Path(out) if out else self._results_folder(dataset.manifest["annotations"])
         evaluation.save(folder, self.step)
         logger.info("Evaluated step %d. Predictions and scores are in %s", self.step, folder)
         return evaluation.scores.total
+
+    def evaluate_prepared(
+        self,
+        dataset: "PreparedDataset",
+        split: str,
+        metrics: Sequence[str] | None = None,
+        *,
+        quick: bool = True,
+    ) -> Evaluation:
+        """With `quick`, computes the metrics that need no Java. VSE++ always gives its recalls."""
+        config, vocabulary, statistics, _, params = self._trained
+        if is_retrieval(config.model.name):
+            captioned = dataset.split(split).captioned()
+            recalls = Retriever(config, vocabulary, statistics).recalls(
+                params, dataset.pooled, captioned
+            )
+            scores = Scores(recalls, len(captioned.examples), unpredicted=0, counted={})
+            return Evaluation(split, config.decode, {}, None, scores)
+        similarity = open_similarity(self._groups_source(), dataset)
+        evaluator = Evaluator(self._narrator, dataset, split, similarity)
+        return evaluator(params, evaluator.quick_metrics if quick else metrics, intervals=True)
+
+    def _groups_source(self) -> Path | None:
+        groups = self.config.data.groups
+        if groups in (None, load_config(self._folder.config_file).data.groups):
+            return self._folder.groups_source(self.config)
+        return Path(str(groups)).expanduser()
 
     def _results_folder(self, annotations: str) -> Path:
         def conditions(config: Config, annotations: str) -> str:
@@ -106,6 +149,15 @@ class Run:
         own = conditions(load_config(self._folder.config_file), self._manifest["annotations"])
         these = conditions(self.config, annotations)
         return self.path if these == own else self.path / "evaluations" / these[:8]
+
+    @functools.cached_property
+    def _narrator(self) -> Narrator:
+        if is_retrieval(self.config.model.name):
+            raise InputError(
+                f"{self.path} is a run of VSE++, which writes no captions. It finds similar "
+                "photos for a captioner whose data.groups names it."
+            )
+        return Narrator(self.config, self._trained.vocabulary, self._trained.statistics)
 
     @functools.cached_property
     def _backbone(self) -> Backbone:
@@ -123,10 +175,9 @@ def load_run(path: PathLike, overrides: Overrides = ()) -> Run:
         if not key.startswith(_OVERRIDABLE):
             raise InputError(
                 f"{key} was fixed when {path} was trained. What can still change is decode.*, "
-                "seed, data.path, data.scenes.* and features.backbone."
+                "seed, data.path, data.scenes.*, data.groups, data.columns.*, data.skip_broken, "
+                "features.backbone and features.path."
             )
         if key.startswith("data.scenes.") and config.data.path is not None:
             raise InputError(f"{key} has no effect while data.path is set. Add data.path=null.")
-    if not folder.has_checkpoint:
-        raise InputError(f"{path} has no checkpoint. Let it train further, or copy all of it.")
     return Run(folder, config)

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from jaxcap.files import read_json, write_json
+from jaxcap.text.verbatim import join_words
 
 PAD, START, END, UNKNOWN = range(4)
 FIRST_WORD = 4
@@ -28,6 +31,10 @@ class Vocabulary:
         kept = [word for word, count in counts.items() if count >= min_count]
         return cls(sorted(kept, key=lambda word: (-counts[word], word)))
 
+    def extended(self, other: Self) -> "Vocabulary":
+        """These words with the same ids, and then those that only `other` has."""
+        return Vocabulary(list(dict.fromkeys(self.words + other.words)))
+
     def encode(self, words: Iterable[str]) -> list[int]:
         return [self._ids.get(word, UNKNOWN) for word in words]
 
@@ -39,7 +46,7 @@ class Vocabulary:
                 break
             if token >= FIRST_WORD:
                 words.append(self.words[token - FIRST_WORD])
-        return " ".join(words)
+        return join_words(words)
 
     def save(self, file: Path) -> None:
         write_json(file, {"words": self.words})
@@ -47,3 +54,13 @@ class Vocabulary:
     @classmethod
     def load(cls, file: Path) -> Self:
         return cls(read_json(file)["words"])
+
+
+def padded_captions(captions: Sequence[Sequence[int]], length: int) -> np.ndarray:
+    """`[captions, length]`: each one's words, its end token, and padding."""
+    padded = np.full((len(captions), length), PAD, np.int32)
+    for row, caption in zip(padded, captions, strict=True):
+        # A caption that is cut loses its end token, or the model would learn to stop mid-phrase.
+        tokens = [*caption, END][:length]
+        row[: len(tokens)] = tokens
+    return padded

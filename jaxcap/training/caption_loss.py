@@ -5,7 +5,7 @@ Shapes: B examples on this device, K captions of each, T tokens, V words.
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -32,25 +32,30 @@ class CaptionLoss:
     statistics: FeatureStatistics
     group_size: int = 1
 
+    main_term: ClassVar[str] = "cross_entropy"
+    yardstick: ClassVar[str] = "cross_entropy"  # What Eq. 14 takes a quarter of.
+    uses_dropout: ClassVar[bool] = True
+
     def init(self, key: jax.Array, batch: Batch) -> Any:
         """Parameters for just the modules that the chosen terms use."""
         group = jax.tree.map(lambda x: x[: self.group_size], batch)
-        return self.model.init(key, group, method=self._forward)["params"]
+        return self.model.init(key, group, group.captions, method=self._forward)["params"]
 
     def terms(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Tally]:
-        outputs = self._forward_by_group(params, batch, keys)
-        is_token = (batch.captions != PAD) & batch.is_target[:, None, None]
-        words = _joined(losses.distinctive_words(self._grouped(batch.word_sets)))
+        logits, terms = self.read(params, batch, batch.captions, keys)
+        per_token = losses.cross_entropy(logits, batch.captions, self.config.label_smoothing)
+        return terms | {"cross_entropy": Tally.of(per_token, _counted(batch, batch.captions))}
 
-        per_token = {
-            "cross_entropy": losses.cross_entropy(
-                outputs["logits"], batch.captions, self.config.label_smoothing
-            )
-        }
+    def read(
+        self, params: Any, batch: Batch, tokens: jax.Array, keys: jax.Array
+    ) -> tuple[jax.Array, dict[str, Tally]]:
+        """The logits of `tokens [B, K, T]`, and the auxiliary terms."""
+        outputs = self._forward_by_group(params, batch, tokens, keys)
+        words = _joined(losses.distinctive_words(self._grouped(batch.word_sets)))
+        terms = {}
         if self.config.distinctive_words:
-            per_token["distinctive_words"] = losses.distinctive_word_loss(
-                outputs["logits"], words[:, None]
-            )
+            per_token = losses.distinctive_word_loss(outputs["logits"], words[:, None])
+            terms["distinctive_words"] = Tally.of(per_token, _counted(batch, tokens))
 
         per_example = {}
         if self.config.cycle:
@@ -66,37 +71,40 @@ class CaptionLoss:
         if "attention_spread" in outputs:
             per_example["attention_spread"] = outputs["attention_spread"]
 
-        terms = {name: Tally.of(values, is_token) for name, values in per_token.items()}
-        return terms | {name: Tally.of(v, batch.is_target) for name, v in per_example.items()}
+        terms |= {name: Tally.of(v, batch.is_target) for name, v in per_example.items()}
+        return outputs["logits"], terms
 
     def weights(self, means: Mapping[str, jax.Array]) -> dict[str, jax.Array | float]:
-        weights: dict[str, jax.Array | float] = {"cross_entropy": 1.0}
+        weights: dict[str, jax.Array | float] = {self.main_term: 1.0}
         for name in means:
             if name in _FIXED_WEIGHTS:
                 weights[name] = getattr(self.config, name)
             elif name in _ADAPTIVE_WEIGHTS:
                 share = getattr(self.config, name)
-                weights[name] = losses.adaptive_weight(means["cross_entropy"], means[name], share)
+                weights[name] = losses.adaptive_weight(means[self.yardstick], means[name], share)
         return weights
 
     def constrain(self, params: Any) -> Any:
         return self.model.constrain(params)
 
-    def _forward_by_group(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Any]:
+    def _forward_by_group(
+        self, params: Any, batch: Batch, tokens: jax.Array, keys: jax.Array
+    ) -> dict[str, Any]:
         """Gives each group its own dropout key, so that its device does not matter."""
 
-        def forward(group: Batch, keys: jax.Array) -> Any:
+        def forward(group: Batch, tokens: jax.Array, keys: jax.Array) -> Any:
             rngs = {"dropout": keys[0]}
-            return self.model.apply({"params": params}, group, method=self._forward, rngs=rngs)
+            return self.model.apply(
+                {"params": params}, group, tokens, method=self._forward, rngs=rngs
+            )
 
-        return _joined(jax.vmap(forward)(*self._grouped((batch, keys))))
+        return _joined(jax.vmap(forward)(*self._grouped((batch, tokens, keys))))
 
-    def _forward(self, model: Captioner, group: Batch) -> dict[str, Any]:
-        features = self.statistics.standardise(group.features)
-        inputs = Inputs(features, jnp.ones(features.shape[:-1], bool), self.group_size)
-        encoding = model.encode(inputs, train=True)
-        previous = jnp.roll(group.captions, 1, axis=-1).at[..., 0].set(START)
-        outputs = {"logits": model.decode(encoding, previous, train=True).logits}
+    def _forward(self, model: Captioner, group: Batch, tokens: jax.Array) -> dict[str, Any]:
+        values, train = self.statistics.standardise(group.features.values), self.uses_dropout
+        encoding = model.encode(Inputs(values, group.features.mask, self.group_size), train=train)
+        previous = jnp.roll(tokens, 1, axis=-1).at[..., 0].set(START)
+        outputs = {"logits": model.decode(encoding, previous, train=train).logits}
         for name in self.config.auxiliary:
             outputs[name] = model.loss_inputs(name, encoding, group.captions)
         if "distinctive" in encoding.attention:
@@ -106,6 +114,10 @@ class CaptionLoss:
 
     def _grouped(self, tree: Any) -> Any:
         return jax.tree.map(lambda x: x.reshape(-1, self.group_size, *x.shape[1:]), tree)
+
+
+def _counted(batch: Batch, tokens: jax.Array) -> jax.Array:
+    return (tokens != PAD) & batch.is_target[:, None, None]
 
 
 def _joined(tree: Any) -> Any:

@@ -7,7 +7,6 @@ import jax
 
 from jaxcap.data.batch import Batch
 from jaxcap.data.pipeline import training_batches
-from jaxcap.data.prepared import PreparedDataset, Split
 from jaxcap.data.sampler import Sampler
 from jaxcap.runs.evaluation import Evaluator
 from jaxcap.runs.narrator import Narrator
@@ -15,21 +14,23 @@ from jaxcap.training.caption_loss import CaptionLoss
 
 
 class CrossEntropyObjective:
-    def __init__(self, narrator: Narrator, dataset: PreparedDataset, training: Split):
+    loss_class = CaptionLoss
+
+    def __init__(self, narrator: Narrator, sampler: Sampler, evaluator: Evaluator | None):
         config = narrator.config
-        self.loss = CaptionLoss(
+        self.loss = self.loss_class(
             narrator.model, config.loss, narrator.statistics, config.data.group_size
         )
-        self._sampler = Sampler(config, training, dataset.features, narrator.vocabulary)
-        has_validation = "val" in dataset.scorable_splits
-        self._evaluator = Evaluator(narrator, dataset, "val") if has_validation else None
+        self._sampler, self._evaluator = sampler, evaluator
 
     def init(self, key: jax.Array) -> Any:
-        batch = self._sampler.load(*next(self._sampler.choices(first_step=0)))
-        return jax.jit(self.loss.init)(key, batch)
+        return jax.jit(self.loss.init)(key, self._sampler.specimen())
 
     def batches(self, first_step: int) -> Iterator[Batch]:
         return training_batches(self._sampler, first_step)
+
+    def complete(self, params: Any, batch: Batch, step: int) -> Any:
+        return batch
 
     def validate(self, params: Any) -> dict[str, float]:
         if self._evaluator is None:

@@ -1,26 +1,38 @@
 """`fit`: from a config to a trained and scored run folder."""
 
 import dataclasses
+import functools
 import logging
+import math
 from pathlib import Path
 
 from jaxcap.config import Config
 from jaxcap.data.preparation import open_inputs, prepare
-from jaxcap.data.prepared import PreparedDataset, Split
+from jaxcap.data.prepared import PreparedDataset
+from jaxcap.data.sampler import Sampler
+from jaxcap.data.split import Split
 from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.files import PathLike
-from jaxcap.runs.checkpoints import Checkpoints
-from jaxcap.runs.evaluation import Evaluator, quick_metrics
+from jaxcap.models.registry import is_retrieval
+from jaxcap.runs.evaluation import Evaluator
 from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.grouping import open_similarity
 from jaxcap.runs.narrator import Narrator
+from jaxcap.runs.retriever import Retriever
 from jaxcap.runs.run import Run
-from jaxcap.text.tokenizer import words_of
+from jaxcap.runs.trained import Trained
+from jaxcap.text.verbatim import splitter
 from jaxcap.text.vocabulary import Vocabulary
-from jaxcap.training import loop, parallel
+from jaxcap.training import loop, parallel, stages
 from jaxcap.training.captioning import CrossEntropyObjective
-from jaxcap.validation import check_config, check_dataset_fits
+from jaxcap.training.finishing import finish
+from jaxcap.training.objective import Objective
+from jaxcap.training.retrieval import RetrievalObjective
+from jaxcap.training.self_critical import SelfCriticalObjective
+from jaxcap.training.warm_start import inherit
+from jaxcap.validation import check_best_metric, check_config, check_dataset_fits
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +41,8 @@ def fit(config: Config, workdir: PathLike) -> Run:
     """Prepares the data, trains or resumes in `workdir`, and scores the best checkpoint."""
     folder = RunFolder(workdir)
     config = _as_stored(config, folder.steps_done)
-    dataset = _checked_and_prepared(config, folder)
-    training = dataset.split("train")
+    source, dataset = _checked_and_prepared(config, folder)
+    training, warm_start = dataset.split("train"), None
 
     if folder.has_checkpoint:
         vocabulary = Vocabulary.load(folder.vocabulary_file)
@@ -38,37 +50,43 @@ def fit(config: Config, workdir: PathLike) -> Run:
         folder.write_config(config)
     else:
         vocabulary, statistics = _build_vocabulary(config, training), dataset.statistics
+        if start := stages.complete_stages(config, folder, fit):
+            earlier = Trained.load(start)
+            logger.info("Starting from step %d of %s.", earlier.step, start.path)
+            vocabulary, statistics = earlier.vocabulary.extended(vocabulary), earlier.statistics
+            warm_start = functools.partial(inherit, earlier, len(vocabulary))
         folder.start(config, dataset.manifest, vocabulary, statistics)
 
-    narrator = Narrator(config, vocabulary, statistics)
-    loop.train(CrossEntropyObjective(narrator, dataset, training), config, folder)
-    _score_best_checkpoint(narrator, dataset, folder)
-    return Run(folder, config)
+    objective = _objective(config, vocabulary, statistics, dataset, training, folder)
+    loop.train(objective, _within_max_epochs(config, training), folder, warm_start)
+    run = Run(folder, config)
+    finish(run, source, dataset)
+    return run
 
 
-def _checked_and_prepared(config: Config, folder: RunFolder) -> PreparedDataset:
+def _checked_and_prepared(config: Config, folder: RunFolder) -> tuple[Dataset, PreparedDataset]:
     """Makes each check as soon as it can be made, so that a mistake costs no waiting."""
     check_config(config, parallel.device_count())
     folder.check_can_train(config)
-    source, backbone = open_inputs(config, folder.revision_of(config))
+    earlier = None
+    if not folder.has_checkpoint:
+        stages.check_stages(config, parallel.device_count())
+        earlier = stages.earlier_run(config)
+    source, backbone = open_inputs(config, (earlier or folder).revision_of(config))
     check_dataset_fits(config, source, "train")
-    _check_best_metric(config, source)
+    check_best_metric(config, source)
     folder.check_same_inputs(source.fingerprint(), backbone.recipe)
-    return prepare(source, backbone)
-
-
-def _check_best_metric(config: Config, source: Dataset) -> None:
-    scored = [e for e in source.examples if e.split == "val" and e.captions]
-    if scored and config.train.best_metric not in (choices := quick_metrics(scored)):
-        raise InputError(
-            f"train.best_metric is {config.train.best_metric}, which validation on this dataset "
-            f"does not compute. Choose from: {', '.join(choices)}."
-        )
+    if earlier:
+        earlier.check_same_features(backbone.recipe)
+    if not folder.has_checkpoint:
+        stages.check_fixed_groups(config, source)
+    return source, prepare(source, backbone)
 
 
 def _build_vocabulary(config: Config, training: Split) -> Vocabulary:
-    captions = (words_of(caption) for example in training.examples for caption in example.captions)
-    vocabulary = Vocabulary.build(captions, config.data.min_word_count)
+    captions = (caption for example in training.examples for caption in example.captions)
+    words = map(splitter(config.data.verbatim), captions)
+    vocabulary = Vocabulary.build(words, config.data.min_word_count)
     if not vocabulary.words:
         raise InputError(
             f"No word occurs {config.data.min_word_count} times in the training captions. "
@@ -77,21 +95,72 @@ def _build_vocabulary(config: Config, training: Split) -> Vocabulary:
     return vocabulary
 
 
-def _score_best_checkpoint(narrator: Narrator, dataset: PreparedDataset, folder: RunFolder) -> None:
-    with Checkpoints(folder.checkpoints, read_only=True) as checkpoints:
-        step, params = checkpoints.restore_best()
-    logger.info("Scoring the best checkpoint, from step %d.", step)
-    for split in dataset.scorable_splits:
-        evaluator = Evaluator(narrator, dataset, split)
-        evaluator(params, evaluator.quick_metrics, intervals=True).save(folder.path, step)
+def _objective(
+    config: Config,
+    vocabulary: Vocabulary,
+    statistics: FeatureStatistics,
+    dataset: PreparedDataset,
+    training: Split,
+    folder: RunFolder,
+) -> Objective:
+    has_validation = "val" in dataset.scorable_splits
+    if is_retrieval(config.model.name):
+        return RetrievalObjective(
+            Retriever(config, vocabulary, statistics),
+            Sampler(config, training, dataset.pooled, vocabulary),
+            dataset.pooled,
+            dataset.split("val").captioned() if has_validation else None,
+        )
+    narrator = Narrator(config, vocabulary, statistics)
+    similarity = open_similarity(folder.groups_source(config), dataset)
+    sampler = Sampler(config, training, dataset.features, vocabulary, similarity)
+    evaluator = Evaluator(narrator, dataset, "val", similarity) if has_validation else None
+    is_rewarded = config.train.objective == "self_critical"
+    kind = SelfCriticalObjective if is_rewarded else CrossEntropyObjective
+    return kind(narrator, sampler, evaluator)
+
+
+def _within_max_epochs(config: Config, training: Split) -> Config:
+    train = config.train
+    if train.decay_steps not in (None, train.steps):
+        logger.warning(
+            "The learning rate decays until step %d, and training ends at step %d. "
+            "In a new run, set train.decay_steps too.",
+            train.decay_steps,
+            train.steps,
+        )
+    if train.max_epochs is None:
+        return config
+    most = math.ceil(train.max_epochs * len(training.examples) / train.batch_size)
+    if most < train.steps:
+        logger.info("train.max_epochs=%d ends this run at step %d.", train.max_epochs, most)
+    return dataclasses.replace(
+        config, train=dataclasses.replace(train, steps=min(train.steps, most))
+    )
 
 
 def _as_stored(config: Config, steps_done: int) -> Config:
     """The config made true of the steps already taken, and from any working directory."""
-    train = dataclasses.replace(config.train, steps=max(config.train.steps, steps_done))
-    data, features = config.data, config.features
-    if data.path is not None:
-        data = dataclasses.replace(data, path=str(Path(data.path).expanduser().resolve()))
-    if (weights := Path(features.backbone).expanduser()).is_dir():
-        features = dataclasses.replace(features, backbone=str(weights.resolve()))
-    return dataclasses.replace(config, data=data, features=features, train=train)
+
+    def absolute(path: str | None) -> str | None:
+        return path and str(Path(path).expanduser().resolve())
+
+    def absolute_if_local(name: str | None) -> str | None:
+        """Leaves the name of a shipped config, or of a model on the Hub."""
+        return absolute(name) if name and Path(name).expanduser().exists() else name
+
+    data, features, train = config.data, config.features, config.train
+    return dataclasses.replace(
+        config,
+        data=dataclasses.replace(
+            data, path=absolute(data.path), groups=absolute_if_local(data.groups)
+        ),
+        features=dataclasses.replace(
+            features,
+            path=absolute(features.path),
+            backbone=str(absolute_if_local(features.backbone)),
+        ),
+        train=dataclasses.replace(
+            train, steps=max(train.steps, steps_done), init_from=absolute_if_local(train.init_from)
+        ),
+    )

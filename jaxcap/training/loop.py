@@ -1,7 +1,7 @@
 """The training loop. It knows an objective, and nothing of models or data."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -17,13 +17,21 @@ from jaxcap.training import parallel
 from jaxcap.training.monitor import Monitor
 from jaxcap.training.objective import Objective
 from jaxcap.training.optimizer import make_optimizer
-from jaxcap.training.step import TrainState, make_train_step
+from jaxcap.training.step import Metrics, TrainState, make_train_step
 
 logger = logging.getLogger(__name__)
 
 
-def train(objective: Objective, config: Config, folder: RunFolder) -> None:
-    """Trains from the folder's latest checkpoint, or from the start, up to `train.steps`."""
+def train(
+    objective: Objective,
+    config: Config,
+    folder: RunFolder,
+    warm_start: Callable[[Any], Any] | None = None,
+) -> None:
+    """Trains from the folder's latest checkpoint, or from the start, up to `train.steps`.
+
+    `warm_start` maps fresh parameters to those that a new run starts with.
+    """
     settings, devices = config.train, parallel.device_count()
     init_key, step_key = jax.random.split(jax.random.key(config.seed))
     optimizer = make_optimizer(settings)
@@ -31,25 +39,24 @@ def train(objective: Objective, config: Config, folder: RunFolder) -> None:
 
     with Checkpoints(folder.checkpoints) as checkpoints:
         step = checkpoints.latest_step or 0
-        if step >= settings.steps:
+        if step >= settings.steps or _has_stalled(checkpoints, settings):
             logger.info("%s has already trained for %d steps.", folder.path, step)
             return
-        if settings.decay_steps not in (None, settings.steps):
-            logger.warning(
-                "The learning rate decays until step %d, and training ends at step %d. "
-                "In a new run, set train.decay_steps too.",
-                settings.decay_steps,
-                settings.steps,
-            )
-        state = _starting_state(objective.init(init_key), optimizer, checkpoints)
+        params = objective.init(init_key)
+        state = _starting_state(
+            warm_start(params) if warm_start else params, optimizer, checkpoints
+        )
         state = parallel.replicate(state, devices)
         batches = objective.batches(step)
 
+        def advance(state: TrainState, step: int) -> tuple[TrainState, Metrics]:
+            return train_step(state, objective.complete(state.params, next(batches), step))
+
         with Monitor(folder.logs, settings, step) as monitor:
-            while step < settings.steps:
-                step = _next_pause(step, settings)
+            while step < settings.steps and not _has_stalled(checkpoints, settings):
+                steps = range(step, step := _next_pause(step, settings))
                 try:
-                    state = _train_until(step, state, train_step, batches, monitor)
+                    state = _train_through(steps, state, advance, monitor)
                 except FloatingPointError as error:
                     raise DivergenceError(_advice(str(error), checkpoints.latest_step)) from None
                 merit = None
@@ -58,6 +65,20 @@ def train(objective: Objective, config: Config, folder: RunFolder) -> None:
                     monitor.validated(step, scores)
                     merit = _merit(scores, settings.best_metric)
                 checkpoints.save(step, state.params, state.optimizer, merit)
+        if step < settings.steps:
+            logger.info(
+                "Stopped early: %s has not improved since step %d.",
+                settings.best_metric,
+                checkpoints.improved_at,
+            )
+
+
+def _has_stalled(checkpoints: Checkpoints, settings: TrainConfig) -> bool:
+    """Whether `train.patience` validations have passed since the best one."""
+    if settings.patience is None or (best := checkpoints.improved_at) is None:
+        return False
+    period = settings.validate_every
+    return (checkpoints.latest_step or 0) // period - best // period >= settings.patience
 
 
 def _starting_state(
@@ -78,10 +99,10 @@ def _next_pause(step: int, settings: TrainConfig) -> int:
     return min(settings.steps, *((step // period + 1) * period for period in periods))
 
 
-def _train_until(
-    last: int, state: TrainState, train_step: Callable, batches: Iterator[Any], monitor: Monitor
+def _train_through(
+    steps: range, state: TrainState, advance: Callable, monitor: Monitor
 ) -> TrainState:
-    """Returns the state after step `last`, or raises FloatingPointError if it is not finite."""
+    """Returns the state after `steps`, or raises FloatingPointError if it is not finite."""
 
     def report(step: int, metrics: Any) -> None:
         values = {name: float(value) for name, value in jax.device_get(metrics).items()}
@@ -89,15 +110,15 @@ def _train_until(
             raise FloatingPointError(f"The loss or its gradient is not finite at step {step}.")
         monitor.trained(step, values)
 
-    state, metrics = train_step(state, next(batches))
-    for step in range(int(state.step), last):
+    state, metrics = advance(state, steps[0])
+    for step in steps[1:]:
         # The next step is queued before this one's metrics are read, so the devices never wait.
-        state, upcoming = train_step(state, next(batches))
+        state, upcoming = advance(state, step)
         report(step, metrics)
         metrics = upcoming
-    report(last, metrics)
+    report(steps.stop, metrics)
     if not all(np.isfinite(x).all() for x in jax.tree.leaves(jax.device_get(state))):
-        raise FloatingPointError(f"The weights are not finite after step {last}.")
+        raise FloatingPointError(f"The weights are not finite after step {steps.stop}.")
     return state
 
 

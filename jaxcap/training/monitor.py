@@ -16,7 +16,14 @@ from jaxcap.training.optimizer import learning_rate_schedule
 
 logger = logging.getLogger(__name__)
 
-_HEADLINES = ("cider", "bleu_4", "change_type_accuracy", "change_object_accuracy", "dis_word_rate")
+_HEADLINES = (
+    "cider",
+    "bleu_4",
+    "change_type_accuracy",
+    "change_object_accuracy",
+    "dis_word_rate",
+    "caption_recall_10",
+)
 
 
 class Monitor:

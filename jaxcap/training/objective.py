@@ -41,5 +41,8 @@ class Objective(Protocol):
     def batches(self, first_step: int) -> Iterator[Any]:
         """Global batches, as trees of arrays whose first axis counts examples."""
 
+    def complete(self, params: Any, batch: Any, step: int) -> Any:
+        """The phase on the host: adds what depends on the current parameters, such as rewards."""
+
     def validate(self, params: Any) -> dict[str, float]:
         """Scores on the validation split; none if the dataset has no such split."""

@@ -1,10 +1,11 @@
 """Data parallelism over the local devices. No other module knows that this is `pmap`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 _AXIS = "devices"
 
@@ -33,6 +34,17 @@ def map_in_parallel(function: Callable, devices: int) -> Callable:
     return run
 
 
+def even_batches(count: int, size: int, devices: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Yields places among `count` examples, and how many of them are new.
+
+    The last batch wraps round to the start, so that all have one shape, which fits the devices.
+    """
+    size = min(size, count)
+    size += -size % devices
+    for start in range(0, count, size):
+        yield np.arange(start, start + size) % count, min(size, count - start)
+
+
 def replicate(tree: Any, devices: int) -> Any:
     """Copies arrays to every device, laid out as a step returns them, so that it compiles once."""
     mesh = jax.sharding.Mesh(jax.local_devices()[:devices], (_AXIS,))
@@ -58,3 +70,8 @@ def gather_batch(x: jax.Array) -> jax.Array:
 def places_in_batch(count: int) -> jax.Array:
     """Where this device's `count` examples lie in the global batch."""
     return jax.lax.axis_index(_AXIS) * count + jnp.arange(count)
+
+
+def keys_of_examples(key: jax.Array, count: int) -> jax.Array:
+    """A random key for each of this device's examples, which depends on its place alone."""
+    return jax.vmap(jax.random.fold_in, (None, 0))(key, places_in_batch(count))

@@ -34,8 +34,7 @@ def make_train_step(
 
 
 def _gradients(loss: Loss, params: Any, batch: Any, key: jax.Array) -> tuple[Any, Metrics]:
-    places = parallel.places_in_batch(len(jax.tree.leaves(batch)[0]))
-    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, places)
+    keys = parallel.keys_of_examples(key, len(jax.tree.leaves(batch)[0]))
 
     def share_of_loss(params: Any) -> tuple[Any, Metrics]:
         """This device's part of the global loss; the parts add up to it."""

@@ -6,9 +6,10 @@ import pytest
 from jaxcap import InputError
 from jaxcap.config import Config, DataConfig, ModelConfig, TrainConfig
 from jaxcap.data.pipeline import training_batches
-from jaxcap.data.prepared import Split
 from jaxcap.data.sampler import Sampler
+from jaxcap.data.split import Split
 from jaxcap.datasets import Example
+from jaxcap.features.grids import Features
 from jaxcap.text.vocabulary import END, PAD, UNKNOWN, Vocabulary
 from tests.reference import normal
 
@@ -23,7 +24,7 @@ def make_sampler(captions, batch_size=6, seed=0, **data):
     train = TrainConfig(batch_size=batch_size, captions_per_example=2)
     config = Config(seed=seed, model=ModelConfig(""), data=DataConfig(**data), train=train)
     split = Split("train", examples, rows[:, None], normal(len(rows), 4))
-    return Sampler(config, split, rows.astype(np.float16), VOCABULARY)
+    return Sampler(config, split, Features.whole(np.float16(rows).reshape(-1, 1, 1, 1)), VOCABULARY)
 
 
 def batches(sampler, first_step, count):
@@ -39,7 +40,7 @@ def test_a_stream_started_later_continues_the_same_batches(group_size):
 def test_each_epoch_holds_each_captioned_example_once_in_an_order_set_by_the_seed():
     def epochs(seed):
         sampler = make_sampler([("a",)] * 12 + [(), (" ", "...")], seed=seed)
-        return np.concatenate([batch.features for batch in batches(sampler, 0, 4)]).reshape(2, 12)
+        return np.reshape([batch.features.values for batch in batches(sampler, 0, 4)], (2, 12))
 
     first, second = epochs(seed=0).tolist()
     assert sorted(first) == sorted(second) == list(range(12))

@@ -3,18 +3,30 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxcap.data import groups
-from jaxcap.data.groups import draw_groups, nearest_neighbours
+from jaxcap.data import neighbours as search
+from jaxcap.data.groups import draw_groups
+from jaxcap.data.neighbours import best_matches, nearest_neighbours
 from tests.reference import cosine, normal
 
 
 @pytest.mark.parametrize("count", [0, 4, 99])
 def test_neighbours_found_in_blocks_are_the_nearest_by_cosine(monkeypatch, count):
-    monkeypatch.setattr(groups, "_SIMILARITIES_PER_BLOCK", 100)
+    monkeypatch.setattr(search, "_SIMILARITIES_PER_BLOCK", 100)
     vectors = normal(23, 5)
     for image, found in enumerate(nearest_neighbours(vectors, count)):
         others = sorted(set(range(23)) - {image}, key=lambda o: -cosine(vectors[image], vectors[o]))
         assert found.tolist() == others[:count]
+
+
+def test_a_photo_matches_as_well_as_the_best_of_its_captions(monkeypatch):
+    monkeypatch.setattr(search, "_SIMILARITIES_PER_BLOCK", 50)
+    counts = np.array([2, 5, 2, 3, 2, 2, 4, 2, 7, 2, 3])
+    photos, captions = normal(11, 5), normal(counts.sum(), 5, seed=1)
+    owned = np.split(captions, np.cumsum(counts)[:-1])
+    found = best_matches(photos, captions, 4, keys_per_item=counts, skip_own=True)
+    for photo, vector in enumerate(photos):
+        others = sorted(set(range(11)) - {photo}, key=lambda o: -max(owned[o] @ vector))
+        assert found[photo].tolist() == others[:4]
 
 
 def test_an_image_is_not_its_own_neighbour_even_among_copies():

@@ -76,7 +76,8 @@ def test_a_non_finite_loss_stops_training_and_keeps_the_last_good_checkpoint(
 
     def poisoned(self, first_step):
         for step, batch in enumerate(healthy(self, first_step), start=first_step + 1):
-            yield batch._replace(features=batch.features * np.nan) if step == 35 else batch
+            features = batch.features._replace(values=batch.features.values * np.nan)
+            yield batch._replace(features=features) if step == 35 else batch
 
     monkeypatch.setattr(CrossEntropyObjective, "batches", poisoned)
     with pytest.raises(DivergenceError, match=r"at step 35\. The checkpoint of step 30 is kept"):

@@ -9,6 +9,7 @@ import pytest
 
 from jaxcap.config import LossConfig, TrainConfig
 from jaxcap.data.batch import Batch
+from jaxcap.features.grids import Features
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models import ChangeCaptioner, Inputs, TransformerCaptioner, VACCEncoder
 from jaxcap.text.vocabulary import END, FIRST_WORD, PAD, START
@@ -39,10 +40,13 @@ def start(loss):
     lengths = rng.integers(1, 5, size=(EXAMPLES, 2, 1))
     words = rng.integers(FIRST_WORD, VOCABULARY, size=(EXAMPLES, 2, 5))
     batch = Batch(
-        features=normal(EXAMPLES, loss.model.images_per_example, 2, 3, CHANNELS).astype(np.float16),
+        features=Features.whole(
+            np.float16(normal(EXAMPLES, loss.model.images_per_example, 2, 3, CHANNELS))
+        ),
         captions=np.select([np.arange(5) < lengths, np.arange(5) == lengths], [words, END], PAD),
         word_sets=rng.random((EXAMPLES, VOCABULARY)) < 0.4,
         is_target=rng.random(EXAMPLES) < (0.7 if loss.group_size > 1 else 1),
+        examples=np.arange(EXAMPLES),
     )
     return jax.device_get(jax.jit(loss.init)(jax.random.key(0), batch)), batch
 
@@ -57,7 +61,7 @@ def gradients_and_metrics(loss, params, batch, devices):
 
 def forward(loss, params, batch, extra):
     """Log-probabilities, the encoding and `extra(model, encoding)`, without the trainer's code."""
-    features = (np.float32(batch.features) - STATISTICS.mean) / STATISTICS.scale
+    features = (np.float32(batch.features.values) - STATISTICS.mean) / STATISTICS.scale
     inputs = Inputs(features, np.ones(features.shape[:-1], bool), loss.group_size)
     previous = np.pad(batch.captions[..., :-1], ((0, 0), (0, 0), (1, 0)), constant_values=START)
 

@@ -1,0 +1,23 @@
+# VSE++, through which the other configs find each photo's similar ones.
+#
+#   python -m jaxcap.train --config flickr8k/vsepp data.path=FOLDER
+#
+# Expected result: docs/results.md.
+data:
+  min_word_count: 5
+  max_caption_length: 19
+model:
+  name: vsepp
+  width: 256
+  embedding_size: 128
+  dropout: 0.2
+train:
+  steps: 1200
+  max_epochs: 30
+  batch_size: 128
+  learning_rate: 2e-3
+  warmup_steps: 20
+  decay_steps: 1200
+  clip_norm: 2
+  best_metric: recall_sum
+  validate_every: 300

@@ -1,0 +1,51 @@
+"""Ways to find each photo's similar photos within its split. VSE++'s is in `runs.retriever`."""
+
+import logging
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+import numpy as np
+
+from jaxcap.data.neighbours import nearest_neighbours
+from jaxcap.data.split import Split
+from jaxcap.errors import InputError
+from jaxcap.metrics.inputs import Source, read_groups
+from jaxcap.metrics.notes import say_once
+
+logger = logging.getLogger(__name__)
+
+# (split, count) -> the places [examples, at most count] of each one's neighbours, nearest first.
+Similarity = Callable[[Split, int], np.ndarray]
+
+
+def by_features(split: Split, count: int) -> np.ndarray:
+    return nearest_neighbours(split.pooled, count)
+
+
+class FixedGroups:
+    """The neighbours in a file `{id: [similar ids]}`, which lists a split whole or not at all."""
+
+    def __init__(self, file: Path):
+        self._file = file
+        self._groups = read_groups(Source.open(file, "groups"))
+
+    def __call__(self, split: Split, count: int) -> np.ndarray:
+        place_of = {example.id: place for place, example in enumerate(split.examples)}
+        if not (groups := self.within(place_of, split.name)):
+            say_once(logger, f"The groups file has no {split.name} ids, so features group those.")
+            return by_features(split, count)
+        count = min(count, *map(len, groups))
+        return np.array([[place_of[id_] for id_ in group[:count]] for group in groups], np.int32)
+
+    def within(self, ids: Collection[str], split: str, needed: int = 1) -> list[list[str]]:
+        """Each id's neighbours among `ids`, or nothing if the file is about other splits."""
+        if not any(id_ in self._groups for id_ in ids):
+            return []
+        groups = [[other for other in self._groups.get(id_, ()) if other in ids] for id_ in ids]
+        for id_, group in zip(ids, groups, strict=True):
+            if len(group) < needed:
+                raise InputError(
+                    f"{self._file} gives {id_} {len(group)} similar photos with captions in the "
+                    f"{split} split, and it needs {needed}. List more, or leave the split out."
+                )
+        return groups

@@ -1,0 +1,42 @@
+"""What every run ends with: the best checkpoint's predictions and scores."""
+
+import collections
+import logging
+from typing import TYPE_CHECKING
+
+from jaxcap.datasets import Dataset
+from jaxcap.runs.evaluation import Evaluation
+from jaxcap.runs.run import Run
+
+if TYPE_CHECKING:
+    from jaxcap.data.prepared import PreparedDataset
+
+logger = logging.getLogger(__name__)
+
+_NEARLY_ALL = 0.8
+_ENOUGH_TO_TELL = 8
+
+
+def finish(run: Run, source: Dataset, dataset: "PreparedDataset") -> None:
+    logger.info("Scoring the best checkpoint, from step %d.", run.step)
+    evaluations = [run.evaluate_prepared(dataset, split) for split in dataset.scorable_splits]
+    for evaluation in evaluations:
+        evaluation.save(run.path, run.step)
+    if evaluations:
+        _warn_if_monotonous(evaluations[-1])
+
+
+def _warn_if_monotonous(evaluation: Evaluation) -> None:
+    if len(captions := evaluation.predictions.values()) < _ENOUGH_TO_TELL:
+        return
+    ((caption, count),) = collections.Counter(captions).most_common(1)
+    if count >= _NEARLY_ALL * len(captions):
+        logger.warning(
+            "Nearly all outputs are the same: %d of the %d %s captions are %r. The model has not "
+            "learned to look at the images. Add examples, train longer, or start from a trained "
+            "run with train.init_from.",
+            count,
+            len(captions),
+            evaluation.split,
+            caption,
+        )

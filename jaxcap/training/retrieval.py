@@ -1,0 +1,83 @@
+"""The objective that trains VSE++."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import jax
+
+from jaxcap import losses
+from jaxcap.data.batch import Batch
+from jaxcap.data.pipeline import training_batches
+from jaxcap.data.sampler import Sampler
+from jaxcap.data.split import Split
+from jaxcap.features.grids import FeatureStore
+from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.models.image.vsepp import VSEPP
+from jaxcap.runs.retriever import Retriever
+from jaxcap.training import parallel
+from jaxcap.training.objective import Tally
+
+
+@dataclasses.dataclass(frozen=True)
+class RetrievalLoss:
+    """Each photo and each caption against its hardest negative in the global batch."""
+
+    model: VSEPP
+    statistics: FeatureStatistics
+
+    def init(self, key: jax.Array, batch: Batch) -> Any:
+        return self.model.init(key, batch, method=self._embed)["params"]
+
+    def terms(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Tally]:
+        def embed(example: Batch, key: jax.Array) -> Any:
+            rngs = {"dropout": key}
+            return self.model.apply({"params": params}, example, method=self._embed, rngs=rngs)
+
+        photos, captions = jax.vmap(embed)(batch, keys)
+        # Where one epoch meets the next, a batch can hold a photo twice.
+        is_negative = batch.examples[:, None] != parallel.gather_batch(batch.examples)
+
+        def retrieving(queries: jax.Array, matches: jax.Array) -> Tally:
+            candidates = parallel.gather_batch(matches)
+            loss = losses.hardest_negative_loss(queries, matches, candidates, is_negative)
+            return Tally.of(loss, batch.is_target)
+
+        return {
+            "to_captions": retrieving(photos, captions),
+            "to_images": retrieving(captions, photos),
+        }
+
+    def weights(self, means: Mapping[str, jax.Array]) -> dict[str, jax.Array | float]:
+        return dict.fromkeys(means, 1.0)
+
+    def constrain(self, params: Any) -> Any:
+        return params
+
+    def _embed(self, model: VSEPP, batch: Batch) -> tuple[jax.Array, jax.Array]:
+        means = self.statistics.standardise(batch.features.values[..., 0, 0, 0, :])
+        captions = batch.captions[..., 0, :]
+        return model.embed_photos(means, train=True), model.embed_captions(captions, train=True)
+
+
+class RetrievalObjective:
+    def __init__(
+        self, retriever: Retriever, sampler: Sampler, pooled: FeatureStore, validation: Split | None
+    ):
+        self.loss = RetrievalLoss(retriever.model, retriever.statistics)
+        self._retriever, self._sampler = retriever, sampler
+        self._pooled, self._validation = pooled, validation
+
+    def init(self, key: jax.Array) -> Any:
+        return jax.jit(self.loss.init)(key, self._sampler.specimen())
+
+    def batches(self, first_step: int) -> Iterator[Batch]:
+        return training_batches(self._sampler, first_step)
+
+    def complete(self, params: Any, batch: Batch, step: int) -> Batch:
+        return batch
+
+    def validate(self, params: Any) -> dict[str, float]:
+        if self._validation is None:
+            return {}
+        return self._retriever.recalls(params, self._pooled, self._validation)

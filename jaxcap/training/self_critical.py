@@ -1,0 +1,96 @@
+"""The second stage of GdisCap's Eq. 14: learning from the rewards of the model's own captions.
+
+Shapes: B examples, K candidates of each, T tokens.
+"""
+
+import dataclasses
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxcap import losses
+from jaxcap.data.batch import Batch
+from jaxcap.data.sampler import Sampler
+from jaxcap.features.grids import Features
+from jaxcap.runs.evaluation import Evaluator
+from jaxcap.runs.narrator import Narrator
+from jaxcap.text.vocabulary import END, PAD
+from jaxcap.training import parallel
+from jaxcap.training.caption_loss import CaptionLoss
+from jaxcap.training.captioning import CrossEntropyObjective
+from jaxcap.training.objective import Tally
+from jaxcap.training.reward import CiderReward
+
+_SAMPLING_STREAM = 2**31  # Apart from the keys that the seed is split into for weights and dropout.
+
+
+class Rewarded(NamedTuple):
+    batch: Batch
+    candidates: Any  # [B, K, T]. One that reached the length limit has no end token.
+    rewards: Any  # [B, K]
+    baselines: Any  # [B, 1]
+
+
+@dataclasses.dataclass(frozen=True)
+class SelfCriticalLoss(CaptionLoss):
+    """Auxiliary terms are sized by the mean reward, since the surrogate hovers around zero."""
+
+    main_term: ClassVar[str] = "self_critical"
+    yardstick: ClassVar[str] = "reward"
+    # The gradient must be of the distribution that the candidates came from.
+    uses_dropout: ClassVar[bool] = False
+
+    def terms(self, params: Any, rewarded: Any, keys: jax.Array) -> dict[str, Tally]:
+        batch, candidates, rewards, baselines = rewarded
+        logits, terms = self.read(params, batch, candidates, keys)
+        per_candidate = {
+            "self_critical": losses.self_critical_loss(logits, candidates, rewards - baselines),
+            "reward": rewards,
+            "unfinished": ~(candidates == END).any(-1),
+        }
+        is_target = jnp.broadcast_to(batch.is_target[:, None], rewards.shape)
+        return terms | {name: Tally.of(v, is_target) for name, v in per_candidate.items()}
+
+
+class SelfCriticalObjective(CrossEntropyObjective):
+    loss_class = SelfCriticalLoss
+
+    def __init__(self, narrator: Narrator, sampler: Sampler, evaluator: Evaluator | None):
+        super().__init__(narrator, sampler, evaluator)
+        self._narrator, self._config = narrator, narrator.config
+        references = [example.captions for example in sampler.split.examples]
+        self._reward = CiderReward(references, narrator.vocabulary)
+        self._propose_in_parallel = parallel.map_in_parallel(self._propose, parallel.device_count())
+
+    def complete(self, params: Any, batch: Batch, step: int) -> Rewarded:
+        steps = np.full(len(batch.examples), step, np.int32)
+        tokens = self._propose_in_parallel(params, (batch.features, steps))
+        rewards, count = (
+            self._reward(tokens, batch.examples),
+            self._config.train.captions_per_example,
+        )
+        is_greedy = self._config.train.baseline == "greedy"
+        baselines = rewards[:, count:] if is_greedy else rewards.mean(1, keepdims=True)
+        return Rewarded(batch, tokens[:, :count], rewards[:, :count], baselines)
+
+    def _propose(self, params: Any, batch: tuple[Features, jax.Array]) -> jax.Array:
+        """The K candidates of each example, and then its greedy caption if that is the baseline."""
+        (features, steps), config = batch, self._config
+        encoding = self._narrator.encode(params, features, config.data.group_size)
+        stream = jax.random.fold_in(jax.random.key(config.seed), _SAMPLING_STREAM)
+        keys = parallel.keys_of_examples(jax.random.fold_in(stream, steps[0]), len(steps))
+        length = min(config.decode.max_length, config.data.max_caption_length)
+
+        def search(method: Any, count: int) -> jax.Array:
+            settings = dataclasses.replace(config.decode, method=method, max_length=length)
+            # The last place holds only an end token that the limit forced, not the model.
+            return (
+                self._narrator.search(params, encoding, settings, count, keys).at[..., -1].set(PAD)
+            )
+
+        found = [search(config.train.candidates, config.train.captions_per_example)]
+        if config.train.baseline == "greedy":
+            found.append(search("greedy", 1))
+        return jnp.concatenate(found, axis=1)
