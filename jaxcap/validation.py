@@ -58,6 +58,8 @@ def _check_batch_size(batch_size: int, group_size: int, devices: int) -> None:
 
 def _check_objective(config: Config) -> None:
     train = config.train
+    if train.decay == "inverse_sqrt" and train.decay_steps:
+        raise InputError("train.decay=inverse_sqrt has no end. Set train.decay_steps=null.")
     if images_per_example(config.model.name) == 2 and config.data.groups:
         raise InputError("data.groups finds similar photos, not pairs. Set it to null.")
     if is_retrieval(config.model.name) and (config.data.groups or train.objective != "likelihood"):

@@ -1,4 +1,4 @@
-# GdisCap's cross-entropy stage, on groups of six photos with similar features.
+# GdisCap's cross-entropy stage, on groups of six similar photos.
 #
 #   python -m jaxcap.train --config flickr8k/gdiscap data.path=FOLDER
 #

@@ -6,6 +6,7 @@
 data:
   min_word_count: 5
   max_caption_length: 15
+  groups: flickr8k/vsepp
 model:
   name: transformer
   width: 192

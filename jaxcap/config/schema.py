@@ -89,6 +89,7 @@ class TrainConfig:
     objective: Literal["likelihood", "self_critical"] = "likelihood"
     candidates: Literal["sample", "beam"] = "sample"
     baseline: Literal["mean", "greedy"] = "mean"
+    decay: Literal["cosine", "inverse_sqrt"] = "cosine"
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from jaxcap.files import PathLike, read_text
 MAX_CHARACTERS = 100_000
 MAX_KEYS = 1000
 MAX_DEPTH = 4
+MAX_ANCESTORS = 100
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the configs inside the package; a checkout has them beside it.
@@ -35,19 +36,32 @@ def shipped_names() -> list[str]:
 
 
 def read_layers(name: PathLike) -> list[dict[str, Setting]]:
-    """The settings of those that a config extends and then its own, each by dotted key."""
-    chain = [_find(str(name), folder=Path())]
-    layers = [_read_file(chain[0])]
-    while (parent := layers[0].pop("extends", None)) and parent.text:
-        try:
-            file = _find(parent.text, folder=chain[-1].parent)
-        except InputError as error:
-            raise InputError(f"{parent.place}: {error}") from None
-        if any(file.samefile(child) for child in chain):
-            raise InputError(f"{parent.place}: {file} extends itself. Remove one `extends`.")
-        chain.append(file)
-        layers.insert(0, _read_file(file))
-    return layers
+    """The settings of those that a config extends and then its own, each by dotted key.
+
+    A config that is reached in two ways counts once, at its first place.
+    """
+    layers: dict[Path, dict[str, Setting]] = {}
+
+    def add(file: Path, children: tuple[Path, ...]) -> None:
+        settings, chain = _read_file(file), (*children, file)
+        for key in [key for key in settings if key.partition("[")[0] == "extends"]:
+            text, place = settings.pop(key)
+            if not text:
+                continue
+            try:
+                parent = _find(text, folder=file.parent)
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from None
+            if any(parent.samefile(child) for child in chain):
+                raise InputError(f"{place}: {parent} extends itself. Remove one `extends`.")
+            if len(chain) == MAX_ANCESTORS:
+                raise InputError(f"{place}: configs extend each other over {MAX_ANCESTORS} deep.")
+            if parent.resolve() not in layers:
+                add(parent, chain)
+        layers[file.resolve()] = settings
+
+    add(_find(str(name), folder=Path()), children=())
+    return list(layers.values())
 
 
 def read_override(override: str) -> tuple[str, Setting]:
@@ -101,8 +115,10 @@ def _walk(
         if len(names) > MAX_DEPTH:
             raise InputError(f"{place}: {key} is nested more than {MAX_DEPTH} levels deep.")
         if isinstance(node, yaml.SequenceNode):
-            raise InputError(f"{place}: {key} takes one value, not a list.")
-        if isinstance(node, yaml.ScalarNode):
+            if key != "extends" or not all(isinstance(n, yaml.ScalarNode) for n in node.value):
+                raise InputError(f"{place}: {key} takes one value, not a list.")
+            yield from ((f"{key}[{i}]", Setting(n.value, place)) for i, n in enumerate(node.value))
+        elif isinstance(node, yaml.ScalarNode):
             is_null = node.style is None and node.value in _NULLS
             yield key, Setting(None if is_null else node.value, place)
         elif node.value:

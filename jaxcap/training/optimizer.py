@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import optax
 
 from jaxcap.config import TrainConfig
@@ -11,12 +12,14 @@ FINAL_RATE_FRACTION = 0.02
 
 
 def learning_rate_schedule(config: TrainConfig) -> optax.Schedule:
-    """A linear warm-up, then a constant rate or a cosine that ends at `decay_steps`.
+    """A linear warm-up, then a constant rate, a cosine that ends at `decay_steps`, or 1/√step.
 
     It ignores `steps`, so that a run can be extended without changing its past.
     """
     peak, warmup = config.learning_rate, config.warmup_steps
     rising = optax.linear_schedule(peak / (warmup + 1), peak, warmup)
+    if config.decay == "inverse_sqrt":
+        return lambda step: jnp.minimum(rising(step), peak * ((warmup + 1) / (step + 1)) ** 0.5)
     if config.decay_steps is None:
         settled = optax.constant_schedule(peak)
     else:

@@ -1,0 +1,9 @@
+# GdisCap's self-critical stage on the Transformer.
+#
+#   python -m jaxcap.train --config coco/gdiscap_scst data.path=FOLDER features.path=FEATURES
+#
+# Expected result: not run here. GdisCap's paper, on bottom-up features, has CIDEr 127.0
+# and DisWordRate 16.5.
+extends: [coco/gdiscap, coco/transformer_scst]
+train:
+  init_from: coco/gdiscap

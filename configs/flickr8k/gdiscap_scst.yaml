@@ -1,0 +1,8 @@
+# Self-critical training of the small Transformer, with GdisCap.
+#
+#   python -m jaxcap.train --config flickr8k/gdiscap_scst data.path=FOLDER
+#
+# Expected result: docs/results.md.
+extends: [flickr8k/gdiscap, flickr8k/transformer_scst]
+train:
+  init_from: flickr8k/gdiscap

@@ -1,0 +1,6 @@
+# GdisCap's cross-entropy stage on the small M² Transformer.
+#
+#   python -m jaxcap.train --config flickr8k/m2_gdiscap data.path=FOLDER
+#
+# Expected result: docs/results.md.
+extends: [flickr8k/m2, flickr8k/gdiscap]
