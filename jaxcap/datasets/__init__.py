@@ -1,53 +1,121 @@
 """One reader for each layout on disk.
 
-A reader is a module with `FORMAT`, `LAYOUT` (for messages), `recognises` and `read`.
+A benchmark's reader is a module with `FORMAT`, `LAYOUT` (for messages), `recognises` and `read`.
+Its `FILES` are the fixed names by which a user may also point at its folder.
 """
 
+import logging
 from pathlib import Path
+from types import ModuleType
 
 from jaxcap.config import Columns
-from jaxcap.datasets import clevr_dc, flickr8k, table
+from jaxcap.datasets import (
+    clevr_change,
+    clevr_dc,
+    coco,
+    flickr8k,
+    flickr30k,
+    karpathy,
+    levir_cc,
+    spot_the_diff,
+    table,
+    tfds,
+)
 from jaxcap.datasets.example import SPLITS, Dataset, Example
-from jaxcap.datasets.problems import Problems
+from jaxcap.datasets.paths import visible_files
+from jaxcap.datasets.problems import Problems, is_storable
 from jaxcap.errors import InputError
 from jaxcap.files import PathLike
 
-__all__ = ["SPLITS", "Dataset", "Example", "read_dataset"]
+__all__ = ["SPLITS", "Dataset", "Example", "read_dataset", "survey_dataset"]
 
-_READERS = (clevr_dc, flickr8k)
+logger = logging.getLogger(__name__)
+
+# The first that recognises a path reads it: Karpathy's splits win over COCO's and Flickr30k's own.
+_READERS = (
+    clevr_change,
+    clevr_dc,
+    flickr8k,
+    levir_cc,
+    spot_the_diff,
+    karpathy,
+    flickr30k,
+    coco,
+    tfds,
+)
 _USUAL_COLUMNS = Columns()
 
 
 def read_dataset(path: PathLike, columns: Columns = _USUAL_COLUMNS) -> Dataset:
-    """Reads the annotations in a folder of any known layout. Opens no image."""
-    folder = Path(path).expanduser()
-    if not folder.exists():
-        raise InputError(f"{folder} does not exist. Set data.path to the dataset's folder.")
-    for reader in _READERS:
-        if reader.recognises(folder):
-            dataset = Dataset(reader.FORMAT, folder, tuple(reader.read(folder)))
-            _check_splits(dataset)
-            return dataset
-    if folder.is_file() or table.find_tables(folder):
-        dataset = table.read(folder, columns, problems := Problems())
-        for problem in problems:
-            if problem.is_fatal:
-                raise InputError(problem.message)
-        _check_splits(dataset)
-        return dataset
-    layouts = "; or ".join(reader.LAYOUT for reader in _READERS)
-    raise InputError(f"{folder} is in no known layout. data.path must hold {layouts}.")
+    """Reads a folder of any known layout, an annotation file or a table. Opens no image."""
+    dataset, problems = survey_dataset(path, columns)
+    _refuse_errors(problems)
+    for problem in problems:
+        if problem.level == "notice":
+            logger.warning("%s", problem.message)
+    return dataset
 
 
-def _check_splits(dataset: Dataset) -> None:
+def survey_dataset(path: PathLike, columns: Columns = _USUAL_COLUMNS) -> tuple[Dataset, Problems]:
+    """As `read_dataset`, but returns all that can be read, beside what is wrong with it."""
+    path, problems = Path(path).expanduser(), Problems()
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Set data.path to the dataset's folder or table.")
+    if found := _find_reader(path):
+        reader, source = found
+        dataset: Dataset = reader.read(source, problems)
+    elif path.is_file() or table.find_tables(path):
+        dataset = table.read(path, columns, problems)
+    else:
+        raise _unknown_layout(path)
     if not dataset.examples:
-        raise InputError(f"{dataset.folder} lists no examples in any split.")
+        _refuse_errors(problems)
+        raise InputError(f"{path} lists no examples in any split.")
+    _check_ids(dataset, problems)
+    return dataset, problems
+
+
+def _find_reader(path: Path) -> tuple[ModuleType, Path] | None:
+    """The benchmark's reader, and the folder or file to give it."""
+    for reader in _READERS:
+        whole = path.absolute()
+        names = [name for name in reader.FILES if path.is_file() and whole.match(name)]
+        # The longest name leads to the outermost folder, which also holds the images.
+        depths = sorted({name.count("/") for name in names}, reverse=True)
+        for source in (*(whole.parents[depth] for depth in depths), path):
+            if reader.recognises(source):
+                return reader, source
+    return None
+
+
+def _unknown_layout(folder: Path) -> InputError:
+    # Archives often unpack into one more folder.
+    for inner in [entry for entry in visible_files(folder) if entry.is_dir()][:20]:
+        if _find_reader(inner):
+            return InputError(f"{folder} is in no known layout. Did you mean {inner}?")
+    layouts = "; ".join(reader.LAYOUT for reader in (table, *_READERS))
+    return InputError(f"{folder} is in no known layout. data.path must hold one of: {layouts}.")
+
+
+def _check_ids(dataset: Dataset, problems: Problems) -> None:
     split_of: dict[str, str] = {}
     for example in dataset.examples:
-        if first := split_of.get(example.id):
-            where = "twice" if first == example.split else f"and in {example.split}"
-            raise InputError(
-                f"{dataset.folder}: {example.id} is listed in the {first} split {where}. "
-                "List it once."
+        if not all(map(is_storable, (example.id, *example.images))):
+            problems.error(
+                "broken text",
+                f"{dataset.folder}: {example.images[0]!a} holds a broken character. Rename it.",
             )
-        split_of[example.id] = example.split
+        if first := split_of.get(example.id):
+            is_repeat = first == example.split
+            problems.error(
+                "repeated id" if is_repeat else "example in two splits",
+                f"{dataset.folder}: {example.id} is listed in the {first} split "
+                f"{'twice' if is_repeat else f'and in {example.split}'}. List it once.",
+            )
+        split_of.setdefault(example.id, example.split)
+
+
+def _refuse_errors(problems: Problems) -> None:
+    if errors := [problem.message for problem in problems if problem.level == "error"]:
+        others = f" `jaxcap check` lists {len(errors) - 1:,} more." if len(errors) > 1 else ""
+        raise InputError(errors[0] + others)

@@ -1,72 +1,71 @@
-"""CLEVR-DC (Kim et al., 2021), whose layout `jaxcap generate` also writes."""
+"""CLEVR-DC (Kim et al., 2021), whose layout `jaxcap generate` also writes.
 
-from collections.abc import Iterator
+DIRL's scripts rename its files. Both layouts give the same ids, and so the same fingerprint.
+"""
+
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from jaxcap.datasets.example import SPLITS, Example
-from jaxcap.errors import InputError, suggest
-from jaxcap.files import read_json
-from jaxcap.scenes.words import CHANGE_TYPES
+from jaxcap.datasets.changes import read_changes
+from jaxcap.datasets.example import Dataset, Example
+from jaxcap.datasets.json_shapes import read_caption_lists, read_split_ids
+from jaxcap.datasets.problems import Problems
+
+
+class _Naming(NamedTuple):
+    splits: str
+    captions: str
+    folders: tuple[str, str]
+    image: Callable[[str], str]
+
+
+_ORIGINAL = _Naming("split.json", "captions.json", ("bef", "aft"), "{}.png".format)
+_DIRL = _Naming("splits.json", "change_captions.json", ("images", "sc_images"), "{:0>6}.png".format)
 
 FORMAT = "clevr_dc"
-LAYOUT = "CLEVR-DC's split.json, captions.json, bef/ and aft/"
-
-_SCENES_FORMAT_VERSION = 1
-
-
-def recognises(folder: Path) -> bool:
-    return (folder / "split.json").is_file() or (folder / "bef").is_dir()
+LAYOUT = "CLEVR-DC's split.json and captions.json, or splits.json and change_captions.json"
+FILES = (_ORIGINAL.splits, _ORIGINAL.captions, _DIRL.splits, _DIRL.captions)
 
 
-def read(folder: Path) -> Iterator[Example]:
-    splits = _read_lists(folder / "split.json", (int, str), "each split to a list of ids")
-    captions = _read_lists(folder / "captions.json", (str,), "each id to a list of captions")
-    changes = _read_changes(folder / "scenes.json")
-    for split, ids in splits.items():
-        if split not in SPLITS:
-            raise InputError(
-                f"{folder / 'split.json'}: unknown split {split!r}. {suggest(split, SPLITS)}"
+def recognises(path: Path) -> bool:
+    return _is_original(path) or _is_renamed(path)
+
+
+def read(folder: Path, problems: Problems) -> Dataset:
+    # DIRL's scripts leave the original JSON files beside the new ones.
+    has_original_images = (folder / "bef").is_dir()
+    is_renamed = _is_renamed(folder) and not (_is_original(folder) and has_original_images)
+    naming = _DIRL if is_renamed else _ORIGINAL
+    file = folder / naming.captions
+    ids = list(read_split_ids(folder / naming.splits, problems))
+    captions = read_caption_lists(file, problems)
+    changes = read_changes(folder / "scenes.json")
+    examples = []
+    for split, id_ in ids:
+        name = naming.image(id_)
+        key = name if is_renamed and name in (captions or ()) else id_
+        own: tuple[str, ...] = ()
+        if captions is not None and key in captions:
+            own = problems.checked_captions(captions[key], f"{file}, pair {key}")
+        elif captions is not None:
+            problems.error(
+                "no captions",
+                f"{file} has no entry for pair {id_}. "
+                f"Add one, or remove the id from {naming.splits}.",
             )
-        for id_ in map(str, ids):
-            if id_ not in captions:
-                raise InputError(
-                    f"{folder / 'captions.json'} has no entry for pair {id_}. "
-                    "Add one, or remove the id from split.json."
-                )
-            images = (f"bef/{id_}.png", f"aft/{id_}.png")
-            metadata = {"change": changes[id_]} if id_ in changes else {}
-            yield Example(id_, split, images, tuple(captions[id_]), metadata)
+        images = tuple(f"{images}/{name}" for images in naming.folders)
+        metadata = {"change": changes[id_]} if id_ in changes else {}
+        examples.append(Example(id_, split, images, own, metadata))
+    return Dataset(FORMAT, folder, tuple(examples))
 
 
-def _read_lists(file: Path, item_types: tuple[type, ...], meaning: str) -> dict[str, list[Any]]:
-    lists = read_json(file)
-    if not isinstance(lists, dict):
-        raise InputError(f"{file} must map {meaning}.")
-    for key, items in lists.items():
-        if not isinstance(items, list) or any(type(item) not in item_types for item in items):
-            raise InputError(f"{file}, key {key!r}: the file must map {meaning}.")
-    return lists
+def _is_original(folder: Path) -> bool:
+    return (folder / _ORIGINAL.splits).is_file() or (
+        (folder / "bef").is_dir() and (folder / _ORIGINAL.captions).is_file()
+    )
 
 
-def _read_changes(file: Path) -> dict[str, dict[str, Any]]:
-    """What changed in each pair. Only generated datasets say so."""
-    if not file.exists():
-        return {}
-    scenes = read_json(file)
-    pairs = scenes.get("pairs") if isinstance(scenes, dict) else None
-    if (
-        not isinstance(pairs, dict)
-        or scenes.get("format_version") != _SCENES_FORMAT_VERSION
-        or not all(isinstance(pair, dict) and "type" in pair for pair in pairs.values())
-    ):
-        raise InputError(
-            f"{file} is not a scene file that this version of jaxcap reads. "
-            "Upgrade jaxcap, or move the file away to train without change types."
-        )
-    for id_, pair in pairs.items():
-        if (kind := str(pair["type"])) not in CHANGE_TYPES:
-            raise InputError(
-                f"{file}: pair {id_} has the unknown type {kind!r}. {suggest(kind, CHANGE_TYPES)}"
-            )
-    return pairs
+def _is_renamed(folder: Path) -> bool:
+    has_splits = (folder / _DIRL.splits).is_file() and (folder / "sc_images").is_dir()
+    return has_splits or (folder / _DIRL.captions).is_file()

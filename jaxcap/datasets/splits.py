@@ -5,7 +5,9 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from jaxcap.datasets.example import Example
+from jaxcap.datasets.example import SPLITS, Example
+from jaxcap.datasets.problems import Problems
+from jaxcap.errors import suggest
 
 HELD_OUT_SHARE = 0.1  # For validation, and again for testing.
 MAX_HELD_OUT = 5000
@@ -23,6 +25,16 @@ _SEED = b"jaxcap split 1"
 def split_called(name: str) -> str | None:
     """`val` for `dev`, `Validation` and so on."""
     return _SPLIT_OF.get(name.strip().lower())
+
+
+def known_split(name: str, place: str, problems: Problems) -> str | None:
+    """As `split_called`, recording an error for an unknown name."""
+    if not (split := split_called(name)):
+        problems.error(
+            "unknown split",
+            f"{place}: unknown split {name[:40]!r}. {suggest(name[:40].lower(), SPLITS)}",
+        )
+    return split
 
 
 def split_within(file_name: str) -> str | None:

@@ -11,8 +11,8 @@ from jaxcap.datasets.columns import caption_columns, find_column, image_columns,
 from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.paths import FileFinder, clean_path, visible_files
 from jaxcap.datasets.problems import Problems
-from jaxcap.datasets.splits import split_called, with_seeded_splits
-from jaxcap.errors import InputError, suggest
+from jaxcap.datasets.splits import known_split, split_called, with_seeded_splits
+from jaxcap.errors import InputError
 from jaxcap.files import PathLike
 from jaxcap.tables import SUFFIXES, ListCell, Row, Table, read_table
 
@@ -111,11 +111,13 @@ def _find_images(
         found = {name: path for name in names if (path := finder.find(prefix + name))}
         if found:
             break
+    else:
+        prefix = ""
     # Two spellings of one file are one image.
-    name_of = {path: name for name, path in sorted(found.items())}
-    path_of = {cell: found.get(name, name) for cell, name in clean.items()}
-    paths = [tuple(path_of[cell] for cell in cells) for cells in written]
-    return [tuple(name_of.get(path, path) for path in row) for row in paths], paths
+    path_of = {name: found.get(name, prefix + name) for name in sorted(names)} | {"": ""}
+    name_of = {path: name for name, path in path_of.items()}
+    paths = [tuple(path_of[clean[cell]] for cell in cells) for cells in written]
+    return [tuple(name_of[path] for path in row) for row in paths], paths
 
 
 def _entries(
@@ -134,21 +136,14 @@ def _entries(
             )
             continue
         stated = "" if split_column is None else row.cells[split_column].strip()
-        if not (split := split_called(stated) if stated else file_split) and stated:
-            problems.error(
-                "unknown split",
-                f"{table.place(row)}: unknown split {stated[:40]!r}. "
-                + suggest(stated[:40].lower(), SPLITS),
-            )
+        split = known_split(stated, table.place(row), problems) if stated else file_split
+        if stated and not split:
             continue
         if subfolder:
             names = tuple(posixpath.normpath(posixpath.join(subfolder, n)) for n in names)
             images = tuple(posixpath.normpath(posixpath.join(subfolder, i)) for i in images)
         captions = _captions([row.cells[column] for column in with_captions])
-        if not all(captions):
-            problems.warn(
-                "blank caption", f"{table.place(row)}: the caption is blank. Training skips it."
-            )
+        problems.checked_captions(captions, table.place(row))
         yield _Entry(table, row, names, images, captions, split or "", bool(stated))
 
 

@@ -1,0 +1,53 @@
+"""The disk that preparation will need, estimated without loading a backbone or features."""
+
+import dataclasses
+import math
+import re
+import shutil
+
+from jaxcap.cache import cache_folder
+from jaxcap.config import FeaturesConfig
+from jaxcap.datasets import Dataset
+from jaxcap.datasets.problems import Problems
+
+_DUDA_GRID = (14, 14, 1024)
+_REGION_CHANNELS = 2048
+
+
+@dataclasses.dataclass(frozen=True)
+class Disk:
+    bytes_needed: int
+    bytes_free: int
+    cache: str
+    assumed_features: str
+
+
+def estimate_disk(dataset: Dataset, features: FeaturesConfig, problems: Problems) -> Disk:
+    shape, source = _assumed_shape(dataset, features)
+    # Each image's float16 features and float32 mean, and the text.
+    needed = len(dataset.image_names()) * (2 * math.prod(shape) + 4 * shape[-1])
+    needed += sum(len(caption) for example in dataset.examples for caption in example.captions)
+    cache = cache_folder()
+    free = shutil.disk_usage(next(f for f in (cache, *cache.parents) if f.exists())).free
+    if needed > free:
+        problems.warn(
+            "too little disk",
+            f"{cache} has {free / 1e9:,.1f} GB free, and preparation needs about "
+            f"{needed / 1e9:,.1f} GB. Set JAXCAP_CACHE to a larger disk.",
+        )
+    return Disk(needed, free, str(cache), f"{'x'.join(map(str, shape))} from {source}")
+
+
+def _assumed_shape(dataset: Dataset, features: FeaturesConfig) -> tuple[tuple[int, ...], str]:
+    if features.path is not None:
+        regions = (features.max_regions, _REGION_CHANNELS)
+        return _DUDA_GRID if dataset.images_per_example == 2 else regions, features.path
+    stride = 2 ** (features.stage + 1)
+    # The two shallow ResNets have no bottleneck blocks, and a quarter of the others' channels.
+    is_shallow = re.search(r"resnet\W?(18|34)", features.backbone.lower())
+    channels = (64 if is_shallow else 256) * 2 ** (features.stage - 1)
+    height, width = features.image_height, features.image_width
+    return (
+        (math.ceil(height / stride), math.ceil(width / stride), channels),
+        f"stage {features.stage} of {features.backbone} at {height}x{width}",
+    )

@@ -1,0 +1,88 @@
+"""One pass over a dataset that gathers all that `jaxcap check` says."""
+
+import collections
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from jaxcap.checking.captions import Coverage, Lengths, measure_captions
+from jaxcap.checking.disk import Disk, estimate_disk
+from jaxcap.checking.images import check_images
+from jaxcap.config import DataConfig, FeaturesConfig
+from jaxcap.datasets import SPLITS, Dataset, Example, survey_dataset
+from jaxcap.datasets.problems import Problem, Problems
+from jaxcap.files import PathLike
+
+_WITHOUT_SPLIT = {
+    "train": "A run can be evaluated on this data, but none can be trained.",
+    "val": "Training cannot stop early, and its latest checkpoint counts as the best.",
+    "test": "There will be no test scores.",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Findings:
+    format: str
+    splits: dict[str, dict[str, int]]
+    images_per_example: int
+    images: int
+    missing_images: int | None  # None where precomputed features replace them.
+    caption_lengths: Lengths | None
+    vocabulary: Coverage | None
+    disk: Disk
+    problems: tuple[Problem, ...]  # Errors first.
+
+    def to_json(self) -> dict[str, Any]:
+        summary = dataclasses.asdict(dataclasses.replace(self, problems=()))
+        return summary | {
+            "problems": [problem.message for problem in self.problems],
+            "problem_counts": dict(collections.Counter(problem.kind for problem in self.problems)),
+            "errors": sum(problem.level == "error" for problem in self.problems),
+        }
+
+
+def check_dataset(
+    path: PathLike, data: DataConfig, features: FeaturesConfig, *, decode: bool = True
+) -> Findings:
+    """Raises `InputError` only if the annotations cannot be read at all."""
+    dataset, problems = survey_dataset(path, data.columns)
+    counts = dataset.counts()
+    for split, consequence in _WITHOUT_SPLIT.items():
+        if split not in counts:
+            record = problems.error if split == "train" else problems.warn
+            record("missing split", f"{path} has no {split} split. {consequence}")
+    _check_shared_images(dataset, problems)
+    lengths, coverage = measure_captions(dataset, data, problems)
+
+    missing = None
+    if features.path is None:
+        missing = check_images(dataset, problems, decode=decode)
+    elif not Path(features.path).expanduser().exists():
+        problems.error("missing file", f"{features.path} does not exist. Check features.path.")
+    return Findings(
+        format=dataset.format,
+        splits={split: counts[split] for split in SPLITS if split in counts},
+        images_per_example=dataset.images_per_example,
+        images=len(dataset.image_names()),
+        missing_images=missing,
+        caption_lengths=lengths,
+        vocabulary=coverage,
+        disk=estimate_disk(dataset, features, problems),
+        problems=tuple(sorted(problems, key=lambda problem: problem.level != "error")),
+    )
+
+
+def _check_shared_images(dataset: Dataset, problems: Problems) -> None:
+    first_use: dict[str, Example] = {}
+    reported = set()
+    for example in dataset.examples:
+        for image in example.images:
+            first = first_use.setdefault(image, example)
+            if first.split != example.split and first.id != example.id and image not in reported:
+                reported.add(image)
+                problems.warn(
+                    "image in two splits",
+                    f"{dataset.folder / image} is in the {first.split} example {first.id} and the "
+                    f"{example.split} example {example.id}, which flatters the scores. "
+                    "Give them one split.",
+                )

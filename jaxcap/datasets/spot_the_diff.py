@@ -1,0 +1,54 @@
+"""Spot-the-Diff (Jhamtani and Berg-Kirkpatrick, 2018).
+
+Entries with the same id are merged, and each sentence is a caption of its own: the single-sentence
+setting of the published scores.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from jaxcap.datasets.example import SPLITS, Dataset, Example
+from jaxcap.datasets.json_shapes import field, mentions, texts
+from jaxcap.datasets.paths import first_folder
+from jaxcap.datasets.problems import Problems
+from jaxcap.errors import InputError
+from jaxcap.files import read_json
+
+FORMAT = "spot_the_diff"
+LAYOUT = "Spot-the-Diff's annotations/train.json, val.json and test.json"
+# The authors' repository keeps everything under data/.
+FILES = tuple(
+    f"{folder}{split}.json"
+    for folder in ("annotations/", "data/annotations/", "")
+    for split in SPLITS
+)
+_IMAGE_FOLDERS = ("resized_images", "data/resized_images", "images")
+
+
+def recognises(path: Path) -> bool:
+    return any(mentions(path / name, "img_id") for name in FILES)
+
+
+def read(folder: Path, problems: Problems) -> Dataset:
+    annotations = next(folder / name for name in FILES if mentions(folder / name, "img_id")).parent
+    images = first_folder(folder, _IMAGE_FOLDERS)
+    examples = [
+        Example(id_, split, (f"{images}/{id_}.png", f"{images}/{id_}_2.png"), captions)
+        for split in SPLITS
+        if problems.has_file(file := annotations / f"{split}.json", f"the {split} split")
+        for id_, captions in _read_split(file, problems)
+    ]
+    return Dataset(FORMAT, folder, tuple(examples))
+
+
+def _read_split(file: Path, problems: Problems) -> Iterator[tuple[str, tuple[str, ...]]]:
+    entries = read_json(file)
+    if not isinstance(entries, list):
+        raise InputError(f'{file} must be a list of {{"img_id": "1", "sentences": ["..."]}}.')
+    merged: dict[str, list[str]] = {}
+    for number, entry in enumerate(entries, start=1):
+        place = f"{file}, entry {number}"
+        id_ = str(field(entry, "img_id", (str, int), place))
+        merged.setdefault(id_, []).extend(texts(field(entry, "sentences", (list,), place), place))
+    for id_, sentences in merged.items():
+        yield id_, problems.checked_captions(sentences, f"{file}, pair {id_}")

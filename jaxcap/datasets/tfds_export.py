@@ -1,0 +1,122 @@
+"""Copying a TFDS dataset's images into files, as they are encoded."""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxcap.data.quiet_tensorflow import tf, tfds
+from jaxcap.errors import InputError
+from jaxcap.progress import progress_bar
+
+_IMAGES = (("image",), ("before", "after"))
+_CAPTIONS = ("captions", "caption", "texts", "text")
+_IDS = ("image/id", "image_id", "id")
+_FILE_NAMES = ("image/filename", "file_name", "filename")
+_PLAIN_NAME = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
+
+
+def export(source: Path, folder: Path) -> list[dict[str, Any]]:
+    """Writes the images under `folder`, and returns each example's id, split, images, captions."""
+    try:
+        builder = tfds.builder_from_directory(source)
+    except Exception as error:  # TFDS fails with many types.
+        raise _unreadable(source, error) from None
+    image_keys, caption_key = _choose_features(source, builder.info.features)
+    _make_room(source, folder, int(builder.info.dataset_size))
+    examples: list[dict[str, Any]] = []
+    total = builder.info.splits.total_num_examples
+    with progress_bar("Copying images out of TFDS", total, "example") as bar:
+        for split in sorted(builder.info.splits):
+            for place, record in enumerate(_records(source, builder, split, image_keys)):
+                images = [
+                    _write_image(folder, key, len(examples), _file_name(record), record[key])
+                    for key in image_keys
+                ]
+                id_ = _first_text(record, _IDS) or f"{split}-{place}"
+                captions = _captions(record[caption_key])
+                examples.append({"id": id_, "split": split, "images": images, "captions": captions})
+                bar.update()
+    return examples
+
+
+def _choose_features(source: Path, features: Any) -> tuple[tuple[str, ...], str]:
+    named = dict(features) if isinstance(features, tfds.features.FeaturesDict) else {}
+    images = [k for k in _IMAGES if all(isinstance(named.get(n), tfds.features.Image) for n in k)]
+    captions = [key for key in _CAPTIONS if key in named and _holds_text(named[key])]
+    if not (images and captions):
+        raise InputError(
+            f"{source} has the features {', '.join(named)}. jaxcap needs an image called 'image', "
+            "or 'before' and 'after', and text called 'caption' or 'captions'."
+        )
+    return images[0], captions[0]
+
+
+def _holds_text(feature: Any) -> bool:
+    dtype = feature.np_dtype
+    return (dtype.get("text") if isinstance(dtype, Mapping) else dtype) in (np.str_, np.object_)
+
+
+def _make_room(source: Path, folder: Path, size: int) -> None:
+    shutil.rmtree(folder, ignore_errors=True)  # What an interrupted copy left.
+    folder.mkdir(parents=True)
+    if (free := shutil.disk_usage(folder).free) < size:
+        raise InputError(
+            f"The images of {source} need {size / 1e9:.1f} GB in {folder}, which has "
+            f"{free / 1e9:.1f} GB free. Set JAXCAP_CACHE to a larger disk."
+        )
+
+
+def _records(
+    source: Path, builder: Any, split: str, image_keys: tuple[str, ...]
+) -> Iterator[Mapping[str, Any]]:
+    decoders = {key: tfds.decode.SkipDecoding() for key in image_keys}
+    try:
+        if builder.info.file_format == tfds.core.FileFormat.ARRAY_RECORD:
+            yield from builder.as_data_source(split, decoders=decoders)
+        else:
+            config = tfds.ReadConfig(try_autocache=False)
+            yield from tfds.as_numpy(
+                builder.as_dataset(split, decoders=decoders, read_config=config)
+            )
+    except (tf.errors.OpError, OSError, RuntimeError, ValueError, AssertionError) as error:
+        raise _unreadable(source, error) from None
+
+
+def _file_name(record: Mapping[str, Any]) -> str:
+    """The image's own name, by which precomputed features are matched, if it is a safe one."""
+    name = _first_text(record, _FILE_NAMES) or _first_text(record, _IDS)
+    return name if _PLAIN_NAME.fullmatch(name) else ""
+
+
+def _write_image(folder: Path, key: str, number: int, name: str, encoded: bytes) -> str:
+    name = name or str(number)
+    if "." not in name:
+        name += ".png" if encoded.startswith(b"\x89PNG") else ".jpg"
+    path = f"{key}/{name}"
+    if (folder / path).exists():  # Names need not be unique.
+        path = f"{key}-{number}/{name}"
+    (folder / path).parent.mkdir(exist_ok=True)
+    (folder / path).write_bytes(encoded)
+    return path
+
+
+def _first_text(record: Mapping[str, Any], keys: tuple[str, ...]) -> str:
+    return next((_text(record[key]) for key in keys if key in record), "")
+
+
+def _captions(value: Any) -> list[str]:
+    value = value["text"] if isinstance(value, Mapping) else value
+    return [_text(caption) for caption in np.asarray(value, object).ravel()]
+
+
+def _text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _unreadable(source: Path, error: Exception) -> InputError:
+    reason = str(error).strip().partition("\n")[0][:300]
+    return InputError(f"Cannot read the TFDS dataset {source} ({reason}). Prepare it again.")
