@@ -1,9 +1,13 @@
 """The disk that preparation will need, estimated without loading a backbone or features."""
 
+import contextlib
 import dataclasses
 import math
 import re
 import shutil
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
 
 from jaxcap.cache import cache_folder
 from jaxcap.config import FeaturesConfig
@@ -43,11 +47,19 @@ def _assumed_shape(dataset: Dataset, features: FeaturesConfig) -> tuple[tuple[in
         regions = (features.max_regions, _REGION_CHANNELS)
         return _DUDA_GRID if dataset.images_per_example == 2 else regions, features.path
     stride = 2 ** (features.stage + 1)
-    # The two shallow ResNets have no bottleneck blocks, and a quarter of the others' channels.
-    is_shallow = re.search(r"resnet\W?(18|34)", features.backbone.lower())
-    channels = (64 if is_shallow else 256) * 2 ** (features.stage - 1)
+    channels = (256 if _has_bottlenecks(features.backbone) else 64) * 2 ** (features.stage - 1)
     height, width = features.image_height, features.image_width
     return (
         (math.ceil(height / stride), math.ceil(width / stride), channels),
         f"stage {features.stage} of {features.backbone} at {height}x{width}",
     )
+
+
+def _has_bottlenecks(backbone: str) -> bool:
+    """ResNet-18 and -34 have none, and so a quarter of the others' channels."""
+    file = Path(backbone).expanduser() / "model.safetensors"
+    # The file's header has the answer; for a backbone on the Hub, the name must do.
+    with contextlib.suppress(OSError, SafetensorError), safe_open(file, "numpy") as weights:
+        names = weights.keys()
+        return any(".conv3." in name or ".layer.2." in name for name in names)
+    return not re.search(r"resnet\W?(18|34)", backbone.lower())

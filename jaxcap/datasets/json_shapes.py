@@ -13,19 +13,9 @@ from jaxcap.files import read_json
 _KINDS = {str: "text", int: "a whole number", list: "a list"}
 
 
-def read_lists(file: Path, item_types: tuple[type, ...], meaning: str) -> dict[str, list[Any]]:
-    lists = read_json(file)
-    if not isinstance(lists, dict):
-        raise InputError(f"{file} must map {meaning}.")
-    for key, items in lists.items():
-        if not isinstance(items, list) or any(type(item) not in item_types for item in items):
-            raise InputError(f"{file}, key {key!r}: the file must map {meaning}.")
-    return lists
-
-
 def read_split_ids(file: Path, problems: Problems) -> Iterator[tuple[str, str]]:
     """Each id in a file of `{split: [id, ...]}`, after its split."""
-    for name, ids in read_lists(file, (int, str), "each split to a list of ids").items():
+    for name, ids in _read_lists(file, (int, str), "each split to a list of ids").items():
         if split := known_split(name, str(file), problems):
             yield from ((split, str(id_)) for id_ in ids)
 
@@ -34,16 +24,14 @@ def read_caption_lists(file: Path, problems: Problems) -> dict[str, list[str]] |
     """A file of `{id: [caption, ...]}`, or None if it is missing."""
     if not problems.has_file(file, "captions"):
         return None
-    return read_lists(file, (str,), "each id to a list of captions")
+    return _read_lists(file, (str,), "each id to a list of captions")
 
 
 def field(record: Any, key: str, types: tuple[type, ...], place: str) -> Any:
     """`record[key]`, which must be there and of one of `types`."""
-    value = record.get(key) if isinstance(record, dict) else None
+    value = _whole(record.get(key)) if isinstance(record, dict) else None
     if type(value) in types:
         return value
-    if int in types and type(value) is float and value.is_integer():
-        return int(value)  # Data frames turn 42 into 42.0.
     found = "missing" if value is None else reprlib.repr(value)
     kinds = " or ".join(_KINDS[kind] for kind in types)
     raise InputError(f'{place}: "{key}" is {found}. It must be {kinds}.')
@@ -64,3 +52,18 @@ def mentions(file: Path, *keys: str) -> bool:
         stream.seek(max(len(start), file.stat().st_size - 2**20))
         ends = (start + stream.read()).replace(b"\0", b"")  # UTF-16 pads ASCII with zeros.
     return all(f'"{key}"'.encode() in ends for key in keys)
+
+
+def _read_lists(file: Path, item_types: tuple[type, ...], meaning: str) -> dict[str, list[Any]]:
+    lists = read_json(file)
+    if not isinstance(lists, dict):
+        raise InputError(f"{file} must map {meaning}.")
+    for key, items in lists.items():
+        if not isinstance(items, list) or any(type(_whole(x)) not in item_types for x in items):
+            raise InputError(f"{file}, key {key!r}: the file must map {meaning}.")
+    return {key: list(map(_whole, items)) for key, items in lists.items()}
+
+
+def _whole(value: Any) -> Any:
+    """Data frames turn 42 into 42.0."""
+    return int(value) if type(value) is float and value.is_integer() else value

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from jaxcap.datasets.example import SPLITS, Example
@@ -24,7 +25,7 @@ _SEED = b"jaxcap split 1"
 
 def split_called(name: str) -> str | None:
     """`val` for `dev`, `Validation` and so on."""
-    return _SPLIT_OF.get(name.strip().lower())
+    return _SPLIT_OF.get(unicodedata.normalize("NFKC", name).strip().lower())
 
 
 def known_split(name: str, place: str, problems: Problems) -> str | None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import posixpath
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -151,7 +152,7 @@ def _captions(cells: Sequence[str]) -> list[str]:
     # Of several caption columns, a row need not fill all.
     filled = [cell for cell in cells if cell.strip()] or [""]
     return [
-        caption.strip()
+        unicodedata.normalize("NFC", caption.strip())
         for cell in filled
         for caption in (cell.items or [""] if isinstance(cell, ListCell) else [cell])
     ]

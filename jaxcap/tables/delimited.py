@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike, read_text, replacing
+from jaxcap.files import PathLike, replacing
 from jaxcap.tables.table import (
     HEADER_SEARCH_ROWS,
     Row,
@@ -19,6 +19,7 @@ from jaxcap.tables.table import (
     is_blank,
     no_header,
 )
+from jaxcap.tables.text import read_table_text
 
 _DELIMITERS = ",\t;|"
 # Spreadsheets run these unless an apostrophe comes first. Counting the apostrophes that are
@@ -28,7 +29,7 @@ _SIGNED_NUMBER = re.compile(r"[+-][0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
 
 
 def read_delimited(file: Path, wanted: Sequence[str]) -> Table:
-    lines = io.StringIO(read_text(file)).readlines()
+    lines = io.StringIO(read_table_text(file)).readlines()
     # A tie means a single column, which the suffix's own delimiter is least likely to cut.
     delimiters = f"\t{_DELIMITERS}" if file.suffix.lower() == ".tsv" else _DELIMITERS
     first_rows = {delimiter: _first_rows(lines, delimiter) for delimiter in delimiters}

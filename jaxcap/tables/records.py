@@ -5,14 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from jaxcap.errors import InputError
-from jaxcap.files import parse_json, read_text
+from jaxcap.files import parse_json
 from jaxcap.tables.table import ListCell, Row, Table, check_width, header_key, is_blank
+from jaxcap.tables.text import read_table_text
 
 
 def read_records(file: Path) -> Table:
-    text = read_text(file)
+    if not (text := read_table_text(file)).strip():
+        raise InputError(f"{file} is empty. Give it a line for each image.")
     if text.lstrip().startswith("["):
         unit, records = "entry", list(enumerate(parse_json(text, file), start=1))
+    elif file.suffix.lower() == ".json" and not text.strip().partition("\n")[0].endswith("}"):
+        parse_json(text, file)  # A syntax error says more than what follows.
+        raise InputError(f"{file} is in no known layout. A table in JSON is a list of objects.")
     else:
         lines = enumerate(text.split("\n"), start=1)
         unit, records = "line", [(n, parse_json(x, file, n)) for n, x in lines if x.strip()]

@@ -75,6 +75,11 @@ def find_header(rows: Sequence[Row], wanted: Iterable[str]) -> tuple[int, int]:
 def no_header(path: Path, wanted: Sequence[str], first_row: str) -> InputError:
     if not first_row:
         return InputError(f"{path} is empty. Give it a header row and a row for each image.")
+    if len(first_row) > 100_000:
+        return InputError(
+            f"{path} is no table of images and captions. "
+            "If it holds precomputed features, name it in features.path instead."
+        )
     return InputError(
         f"{path} has no header row with a column such as {' or '.join(map(repr, wanted[:2]))}; "
         f"it begins {first_row[:80]!r}. Add a header row, or name your headers in data.columns, "

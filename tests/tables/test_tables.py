@@ -1,0 +1,168 @@
+import csv
+import datetime
+import json
+import zipfile
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jaxcap import InputError, files
+from jaxcap.tables import Row, read_table, workbook, write_csv
+
+WANTED = ("image", "caption")
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+
+
+def read(file, content):
+    file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(file, WANTED)
+
+
+def write_workbook(file, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name == "hidden" else "visible"
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file
+
+
+def edit_sheet(file, old, new):
+    with zipfile.ZipFile(file) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    assert old in members["xl/worksheets/sheet1.xml"]
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content.replace(old, new) if "sheet1" in name else content)
+
+
+def test_rows_keep_their_lines_and_other_columns(tmp_path):
+    text = 'Captions\n\n Image;Caption;SKU;\na.jpg;"two\nlines";007;\n;;;\nb.jpg;x\n'
+    table = read(tmp_path / "t.csv", text)
+    assert table.headers == ("Image", "Caption", "SKU")
+    assert table.rows == (Row(4, ("a.jpg", "two\nlines", "007")), Row(7, ("b.jpg", "x", "")))
+    assert table.place(table.rows[1]) == f"{tmp_path / 't.csv'}, line 7"
+    assert (table.column("sku"), table.column("split")) == (2, None)
+
+
+def test_a_tsv_without_quoting_keeps_its_quotation_marks(tmp_path):
+    table = read(tmp_path / "t.tsv", 'image\tcaption\na.jpg\t"Stop" sign\nb.jpg\t"Open\n')
+    assert [row.cells[1] for row in table.rows] == ['"Stop" sign', '"Open']
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "image,caption\na.jpg,a dog, running", "line 2 has 3 cells.*double quotes"),
+        ("t.csv", 'image,caption\na.jpg,"a dog\nb.jpg,a cat', "line 2: a quotation mark"),
+        ("t.csv", "a.jpg,a dog", "no header row.*data.columns"),
+        ("t.csv", "\n", "is empty"),
+        ("t.csv", "image\né.jpg\n".encode() + "é.png".encode("cp1252"), "mixes.*line 3"),
+        ("t.csv", "image\nсобака бежит быстро".encode("cp1251"), "line 2: the encoding"),
+        ("t.csv", "image,caption".encode("utf-16-le"), "Save it as UTF-8"),
+        ("t.csv", "image" + ",x" * 1000, "over 1,000 columns"),
+        ("t.tsv", "1\t" + "A" * 200_000, "features.path"),
+        ("t.jsonl", '{"image": "a"}\n\n{"image": }', "line 3, column 11"),
+        ("t.jsonl", '{"image": "a"}\n"b"', "line 2 is not an object"),
+        ("t.jsonl", '{"image": "a", "Image": "b"}', "differ only in case"),
+        ("t.jsonl", '{"image": ' + "[" * 100 + "]" * 100 + "}", "line 1 is nested too deeply"),
+        ("t.jsonl", '{"image": ' + "9" * 5000 + "}", "too many digits"),
+        ("t.json", '{\n"a.jpg": "a dog"\n}', "a list of objects"),
+        ("t.xlsx", "image,caption", "as an Excel workbook"),
+        ("t.xls", "", "save a table as CSV"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_an_ambiguous_file_gets_a_message_with_the_cause(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name, content)
+
+
+def test_json_values_become_text(tmp_path):
+    lines = '{"image": 7, "caption": ["a", "b"]}\n{"Caption": NaN, "image": "x", "tag": null}'
+    table = read(tmp_path / "t.jsonl", lines)
+    assert [row.cells for row in table.rows] == [("7", '["a", "b"]', ""), ("x", "", "")]
+    assert table.rows[0].cells[1].items == ("a", "b")
+
+
+def test_brackets_in_strings_are_not_nesting(tmp_path):
+    record = {"image": "a\\", "caption": '"[' * 500, "deep": json.loads("[" * 99 + "]" * 99)}
+    assert read(tmp_path / "t.jsonl", json.dumps(record)).rows[0].cells[1] == record["caption"]
+
+
+def test_a_huge_text_file_is_refused_unread(tmp_path):
+    with (tmp_path / "t.csv").open("wb") as file:
+        file.truncate(files.MAX_TEXT_BYTES + 1)
+    with pytest.raises(InputError, match="larger than 1 GiB"):
+        read_table(tmp_path / "t.csv", WANTED)
+
+
+def test_a_workbook_gives_its_one_table_as_text(tmp_path):
+    rows = [["Title"], [], [None, *WANTED, "when"], [None, 12.0, "=x", datetime.date(2024, 3, 1)]]
+    file = write_workbook(tmp_path / "t.xlsx", notes=[["image"]], hidden=[WANTED], data=rows)
+    table = read_table(file, WANTED)
+    assert table.rows == (Row(4, ("12", "=x", "2024-03-01")),)
+    assert table.place(table.rows[0]).endswith("t.xlsx, sheet 'data', row 4")
+
+
+def test_a_formula_gives_its_stored_result(tmp_path):
+    file = write_workbook(tmp_path / "t.xlsx", data=[WANTED, ["=6*7", "a dog"]])
+    edit_sheet(file, b"</f><v />", b"</f><v>42</v>")
+    assert read_table(file, WANTED).rows[0].cells == ("42", "a dog")
+
+
+def test_two_sheets_that_could_be_the_table_are_named(tmp_path):
+    with pytest.raises(InputError, match="'train' and 'test'"):
+        read_table(write_workbook(tmp_path / "t.xlsx", train=[WANTED], test=[WANTED]), WANTED)
+
+
+def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path):
+    file = write_workbook(tmp_path / "t.xlsx", data=[WANTED])
+    with (
+        zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("xl/media/filler.xml", "w") as member,
+    ):
+        for _ in range(workbook.MAX_UNPACKED_BYTES // 2**20 + 1):
+            member.write(bytes(2**20))
+    with pytest.raises(InputError, match="unpacks to over 256 MiB"):
+        read_table(file, WANTED)
+
+
+def test_a_row_beyond_the_last_of_excel_is_refused(tmp_path):
+    file = write_workbook(tmp_path / "t.xlsx", data=[WANTED, ["a.jpg", "a dog"]])
+    edit_sheet(file, b'<row r="2"', b'<row r="999999999999"')
+    with pytest.raises(InputError, match="over 1,048,576 rows"):
+        read_table(file, WANTED)
+
+
+def test_no_cell_is_written_as_a_formula(tmp_path):
+    cells = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "-5.5", "Größe"]
+    write_csv(tmp_path / "t.csv", ["=image"], [[cell] for cell in cells])
+    assert (tmp_path / "t.csv").read_bytes().startswith(b"\xef\xbb\xbf'=image\r\n")
+    with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
+        written = [row[0] for row in csv.reader(file)][1:]
+    assert written == ["'=1+1", "'+A1", "'-2+3", "'@SUM(A1)", "'\t=1", "-5.5", "Größe"]
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    def rows():
+        yield ["a.jpg"]
+        raise KeyboardInterrupt
+
+    (tmp_path / "t.csv").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_csv(tmp_path / "t.csv", ["image"], rows())
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@seeded
+@given(st.lists(st.text("=+-@'\",;|\t\n aé1", max_size=6).map(str.strip), min_size=1, max_size=5))
+def test_what_is_written_is_read_back(tmp_path_factory, captions):
+    file, rows = tmp_path_factory.getbasetemp() / "round.csv", [("a.jpg", c) for c in captions]
+    write_csv(file, WANTED, rows)
+    assert [row.cells for row in read_table(file, WANTED).rows] == rows
