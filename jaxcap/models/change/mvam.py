@@ -24,9 +24,9 @@ from jaxcap.models.change.matching import (
 )
 from jaxcap.ranges import Count, Fraction
 
-# A position starts as more likely changed than not if its best cosine is below 0.4.
+# Gates start half open where nothing matches, and at 0.05 where the best cosine is 0.4, as is
+# usual between distant cameras. They then sum to about what VACC's do.
 _START_SLOPE = 0.5
-_START_OFFSET = -0.4 * START_SHARPNESS * _START_SLOPE
 
 
 class MVAMEncoder(ChangeEncoder):
@@ -51,7 +51,7 @@ class MVAMEncoder(ChangeEncoder):
         grids = embed_grids(drop_channels(features, self.feature_dropout, train=train), self.width)
         k = self.param("k", nn.initializers.constant(START_SHARPNESS), ())
         w = self.param("w", nn.initializers.constant(_START_SLOPE), ())
-        b = self.param("b", nn.initializers.constant(_START_OFFSET), ())
+        b = self.param("b", nn.initializers.zeros, ())
         matching = match_positions(grids, k)
         gates = nn.sigmoid(-(w * matching.similarity.max(-1) + b)).reshape(grids.shape[:-1])
 

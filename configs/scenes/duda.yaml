@@ -1,0 +1,12 @@
+# DUDA on the scenes of scenes/vacc, with the same training.
+#
+#   python -m jaxcap.train --config scenes/duda
+#
+# Expected result: not run here. These are not CLEVR-DC's scenes, so no paper's figure applies.
+extends: scenes/vacc
+model:
+  name: duda
+  gate_channels: 64  # Its kernel is 1×1, so this costs about what VACC's 16 do.
+  dropout: 0  # As in its rivals' speakers; DUDA's 0.5 is for one eight times as wide.
+loss:
+  cycle: 0
