@@ -4,11 +4,22 @@ import jax
 import numpy as np
 import pytest
 
-from jaxcap.models import ChangeCaptioner, Inputs, TransformerCaptioner, VACCEncoder
+from jaxcap.models import (
+    ChangeCaptioner,
+    DUDAEncoder,
+    Inputs,
+    MeshedMemoryCaptioner,
+    MVAMEncoder,
+    TransformerCaptioner,
+    VACCEncoder,
+)
 from tests.reference import assert_close, normal, random_params
 
 MODELS = {
     "vacc": ChangeCaptioner(9, VACCEncoder(8, 2, 4), width=8, embedding_size=4, dropout=0.5),
+    "duda": ChangeCaptioner(9, DUDAEncoder(4), 8, 4, dropout=0.5, embedding_relu=True),
+    "mvam": ChangeCaptioner(9, MVAMEncoder(8), width=8, embedding_size=4),
+    "m2": MeshedMemoryCaptioner(9, 8, 2, 12, 2, 2, 0.5, group_attention=True, memory_slots=3),
     "gdiscap": TransformerCaptioner(9, 8, 2, 12, 1, 2, dropout=0.5, group_attention=True),
 }
 

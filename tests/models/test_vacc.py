@@ -47,24 +47,32 @@ def differences(params, before, after, after_on_before, before_on_after):
     return fused_after - before, after - fused_before
 
 
-def encoder(params, before, after, gate_norm):
-    """The speaker's three vectors and the two gates: Eq. 1 to 10."""
+def encoder(params, before, after, module):
+    """The speaker's three vectors, the two gates and the cycle module's pair: Eq. 1 to 10."""
     grids = [
         relu(layer_norm(params["projection_norm"], dense(params["projection"], image)))
         for image in (before, after)
     ]
-    after_on_before, s_bef = viewpoint(params["viewpoint"], *grids)
-    before_on_after, s_aft = viewpoint(params["viewpoint"], *grids[::-1])
-    diffs = differences(params["difference"], *grids, after_on_before, before_on_after)
+    if module.viewpoint_encoding:
+        after_on_before, s_bef = viewpoint(params["viewpoint"], *grids)
+        before_on_after, s_aft = viewpoint(params["viewpoint"], *grids[::-1])
+    else:
+        before_on_after, after_on_before = grids
+        s_bef = s_aft = np.zeros((*before.shape[:2], 0))
+    if module.fused_difference:
+        diffs = differences(params["difference"], *grids, after_on_before, before_on_after)
+    else:
+        diffs = after_on_before - grids[0], grids[1] - before_on_after
     parts = zip(grids, diffs, (s_bef, s_aft), strict=True)
     hidden = np.array([conv(params["gate"]["conv5"], join(*image)) for image in parts])
-    if gate_norm:
+    if module.gate_norm:
         hidden = (hidden - hidden.mean((0, 1, 2))) / np.sqrt(hidden.var((0, 1, 2)) + 1e-6)
         hidden = hidden * params["gate"]["norm"]["scale"] + params["gate"]["norm"]["bias"]
     gates = sigmoid(dense(params["gate"]["conv4"], relu(hidden)))
     x_bef, x_aft = pooled = (gates * grids).sum((1, 2))
     fused = [relu(dense(params["fusion"]["Dense_0"], join(x_bef * x_aft, x))) for x in pooled]
-    return np.array([x_bef, fused[1] - fused[0], x_aft]), gates[..., 0]
+    matched = np.mean(grids, (1, 2)) if module.cycle_inputs == "images" else pooled
+    return np.array([x_bef, fused[1] - fused[0], x_aft]), gates[..., 0], matched
 
 
 def lstm(params, x, cell, output):
@@ -73,7 +81,7 @@ def lstm(params, x, cell, output):
     return cell, sigmoid(o) * np.tanh(cell)
 
 
-def speaker(params, vectors, tokens):
+def speaker(params, vectors, tokens, embedding_relu):
     """Logits and α_t for each token: Eq. 11 to 15."""
     total = relu(dense(params["total"], join(*vectors)))
     c1 = h1 = c2 = h2 = np.zeros_like(total)
@@ -83,6 +91,7 @@ def speaker(params, vectors, tokens):
         alphas.append(softmax(dense(params["steps"]["attention"], h1)))
         attended = sum(weight * vector for weight, vector in zip(alphas[-1], vectors, strict=True))
         word = params["embed"]["embedding"][token]
+        word = relu(word) if embedding_relu else word
         c2, h2 = lstm(params["steps"]["lstm2"], join(attended, word), c2, h2)
         logits.append(dense(params["logits"], h2))
     return np.array(logits), np.array(alphas)
@@ -121,18 +130,28 @@ def test_fused_difference_follows_equations_5_and_6():
     assert_close(actual[0], np.array(differences(params, *grids[0], *aligned[0])))
 
 
-@pytest.mark.parametrize("gate_norm", [False, True])
-def test_encoder_follows_equations_1_to_10(gate_norm):
-    module = VACCEncoder(width=12, match_channels=3, gate_channels=5, gate_norm=gate_norm)
+@pytest.mark.parametrize(
+    "switch",
+    [
+        {},
+        {"gate_norm": False},
+        {"viewpoint_encoding": False},
+        {"fused_difference": False},
+        {"cycle_inputs": "images"},
+    ],
+    ids=str,
+)
+def test_encoder_follows_equations_1_to_10(switch):
+    module = VACCEncoder(width=12, match_channels=3, gate_channels=5, **switch)
     before, after = normal(2, 3, 4, 7), normal(2, 3, 4, 7, seed=1)
     params = random_params(module, before, after)
     change = run(module, params, before, after)
     for pair in range(2):
-        vectors, gates = encoder(params, before[pair], after[pair], gate_norm)
+        vectors, gates, matched = encoder(params, before[pair], after[pair], module)
         assert_close(change.vectors[pair], vectors, 1e-4)
         assert_close(change.gates[pair], gates)
-        assert_close(change.before[pair], vectors[0])
-        assert_close(change.after[pair], vectors[2])
+        assert_close(change.before[pair], matched[0])
+        assert_close(change.after[pair], matched[1])
 
 
 def test_untrained_encoder_attends_to_the_change_however_the_view_is_shuffled():
@@ -147,13 +166,15 @@ def test_untrained_encoder_attends_to_the_change_however_the_view_is_shuffled():
     assert np.median(gates) < 0.1
 
 
-def test_speaker_follows_equations_11_to_15():
-    module, vectors = Speaker(vocabulary_size=9, width=6, embedding_size=4), normal(2, 3, 6)
+@pytest.mark.parametrize("embedding_relu", [False, True])
+def test_speaker_follows_equations_11_to_15(embedding_relu):
+    module = Speaker(vocabulary_size=9, width=6, embedding_size=4, embedding_relu=embedding_relu)
+    vectors = normal(2, 3, 6)
     tokens = np.random.default_rng(0).integers(9, size=(2, 2, 5))
     params = random_params(module, vectors, tokens)
     decoded = run(module, params, vectors, tokens)
     for pair, caption in np.ndindex(2, 2):
-        logits, alphas = speaker(params, vectors[pair], tokens[pair, caption])
+        logits, alphas = speaker(params, vectors[pair], tokens[pair, caption], embedding_relu)
         assert_close(decoded.logits[pair, caption], logits)
         assert_close(decoded.attention["vectors"][pair, caption], alphas)
 
