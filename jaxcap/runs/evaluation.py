@@ -3,14 +3,16 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from jaxcap.config import DecodeConfig
 from jaxcap.data.similarity import Similarity, by_features
+from jaxcap.data.split import Split
 from jaxcap.datasets import Example
 from jaxcap.errors import InputError, suggest
+from jaxcap.features.grids import FeatureStore
 from jaxcap.files import read_json, write_json
 from jaxcap.metrics import Scores, default_metrics, score_in_detail
 from jaxcap.metrics.names import choose_metrics
@@ -22,6 +24,16 @@ if TYPE_CHECKING:
 SCORED_NEIGHBOURS = 5  # GdisCap's K.
 
 
+class Origin(NamedTuple):
+    """Which model wrote an evaluation's captions, and what it saw."""
+
+    narrator: Narrator
+    params: Any
+    features: FeatureStore
+    split: Split
+    rows: np.ndarray  # [examples, group, images] of `features`.
+
+
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
     split: str
@@ -29,6 +41,7 @@ class Evaluation:
     predictions: dict[str, str]
     groups: dict[str, list[str]] | None
     scores: Scores
+    origin: Origin | None = dataclasses.field(default=None, repr=False, compare=False)
 
     def save(self, folder: Path, step: int) -> None:
         """Writes the results. Scores that were stored for the same captions and groups stay."""
@@ -108,8 +121,9 @@ class Evaluator:
             changes=self._changes,
             intervals=intervals,
         )
+        origin = Origin(self._narrator, params, self._features, split, self.rows)
         return Evaluation(
-            split.name, self._narrator.config.decode, predictions, self._groups, scores
+            split.name, self._narrator.config.decode, predictions, self._groups, scores, origin
         )
 
 

@@ -1,7 +1,9 @@
-"""What every run ends with: the best checkpoint's predictions and scores."""
+"""What every run ends with: the best checkpoint's predictions and scores, and the report."""
 
 import collections
+import contextlib
 import logging
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from jaxcap.datasets import Dataset
@@ -24,6 +26,23 @@ def finish(run: Run, source: Dataset, dataset: "PreparedDataset") -> None:
         evaluation.save(run.path, run.step)
     if evaluations:
         _warn_if_monotonous(evaluations[-1])
+        with _without_losing_the_run("store examples"):
+            # Imported here, so that training never depends on Matplotlib and its fonts.
+            from jaxcap.runs.illustration import store_gallery
+
+            store_gallery(run.path, run.step, evaluations[-1], source.folder)
+    with _without_losing_the_run("write the report"):
+        from jaxcap.report import write_report
+
+        logger.info("The report is in %s", write_report(run.path))
+
+
+@contextlib.contextmanager
+def _without_losing_the_run(job: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        logger.warning("Could not %s. The checkpoints and scores are intact.", job, exc_info=True)
 
 
 def _warn_if_monotonous(evaluation: Evaluation) -> None:
