@@ -4,12 +4,15 @@ import hashlib
 import json
 import logging
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import filelock
+
+from jaxcap.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +26,16 @@ def cache_folder() -> Path:
 def fingerprint(value: Any) -> str:
     """A short name that differs whenever `value`, which must be JSON, differs."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def check_disk_space(entry: Path, needed: int) -> None:
+    """Refuses to begin a cache entry for which the disk lacks `needed` bytes."""
+    free = shutil.disk_usage(next(path for path in (entry, *entry.parents) if path.exists())).free
+    if needed > free:
+        raise InputError(
+            f"The features need about {needed / 1e6:,.0f} MB, and {cache_folder()} has "
+            f"{free / 1e6:,.0f} MB free. Make room, or set JAXCAP_CACHE to a larger disk."
+        )
 
 
 @contextmanager

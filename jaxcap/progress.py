@@ -17,6 +17,7 @@ def progress_bar(
         total=total,
         initial=initial,
         unit=unit,
+        unit_scale=unit == "B",
         leave=not transient,
         delay=10 if transient else 0,
         dynamic_ncols=True,

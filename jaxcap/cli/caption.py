@@ -1,34 +1,55 @@
 """`jaxcap caption`."""
 
 import argparse
-import dataclasses
 import json
 import re
 from pathlib import Path
 
 from jaxcap.cli import options
+from jaxcap.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_run(parser)
     parser.add_argument(
         "images",
-        nargs="+",
+        nargs="*",
         metavar="IMAGE",
-        help="a before and an after image for a change model, or any number of photos; "
-        "overrides such as decode.method=beam may stand among them",
+        help="a before and an after image for a change model, or any number of photos; feature "
+        "files for a run on precomputed features; overrides such as decode.method=beam may "
+        "stand among them",
     )
     parser.add_argument("--json", action="store_true", help="print a list of JSON objects")
+    parser.add_argument(
+        "--input",
+        metavar="TABLE_OR_FOLDER",
+        help="caption all of these into --out; run it again to resume",
+    )
+    parser.add_argument(
+        "--out", metavar="FILE", help="a .csv table, or a .json file in COCO's results format"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
+    overrides = [word for word in arguments.images if _is_override(word)]
+    images = [word for word in arguments.images if not _is_override(word)]
+    if (arguments.input is None) != (arguments.out is None):
+        raise InputError("--input and --out go together, as in --input photos --out captions.csv.")
+    if bool(images) == (arguments.input is not None):
+        raise InputError("Name either the images to describe, or --input and --out.")
+
     from jaxcap.runs.run import load_run
 
-    overrides = [word for word in arguments.images if _is_override(word)]
-    images = [word for word in arguments.images if word not in overrides]
-    captions = load_run(arguments.run, overrides).caption(*images)
+    trained = load_run(arguments.run, overrides)
+    if images:
+        captions = trained.caption(*images)
+    else:
+        captions = trained.caption_all(arguments.input, arguments.out)
     if arguments.json:
-        print(json.dumps([dataclasses.asdict(caption) for caption in captions], indent=2))
+        objects = [{"images": c.images, "caption": c.caption} for c in captions if not c.error]
+        print(json.dumps(objects, indent=2))
+    elif not images:
+        print(arguments.out)
     elif len(captions) == 1:
         print(captions[0].caption)
     else:

@@ -3,11 +3,14 @@
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from jaxcap.cli.tables import format_scores
-from jaxcap.data.preparation import source_folder
-from jaxcap.datasets import read_dataset
+from jaxcap.data.preparation import open_features, source_folder
+from jaxcap.data.screening import without_broken
+from jaxcap.datasets import Dataset, survey_dataset
+from jaxcap.features.precomputed import Importer
 from jaxcap.files import read_json
 from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.run import Run
@@ -16,7 +19,14 @@ _EXAMPLES_SHOWN = 6
 
 
 def format_summary(run: Run) -> str:
-    dataset = read_dataset(source_folder(run.config.data))
+    # Training has logged the dataset's notices.
+    dataset, _ = survey_dataset(source_folder(run.config.data), run.config.data.columns)
+    lines = []
+    if run.config.data.skip_broken:
+        listed = len(dataset.examples)
+        dataset, _ = without_broken(dataset, open_features(run.config))
+        if skipped := listed - len(dataset.examples):
+            lines += [f"Skipped {skipped:,} of {listed:,} examples as missing or broken.", ""]
     scores_file = run.path / "metrics.json"
     scores = read_json(scores_file) if scores_file.exists() else {}
     split = next((name for name in ("test", "val") if name in scores), "train")
@@ -26,10 +36,11 @@ def format_summary(run: Run) -> str:
             if scores
             else []
         )
-        return "\n".join([*recalls, f"To train on its groups, add data.groups={run.path}"])
+        return "\n".join(
+            [*lines, *recalls, *_report(run), f"To train on its groups, add data.groups={run.path}"]
+        )
     examples = [e for e in dataset.examples if e.split == split and e.captions][:_EXAMPLES_SHOWN]
 
-    lines = []
     if split != "train":
         results = read_json(run.path / "predictions" / f"{split}.json")
         predictions = {str(result["image_id"]): result["caption"] for result in results}
@@ -44,9 +55,24 @@ def format_summary(run: Run) -> str:
         generated = " (generated scenes, not CLEVR-DC)" if is_generated else ""
         lines += ["", f"Scores on the {split} split{generated}, at step {run.step}:", ""]
         lines += [format_scores(scores[split]), ""]
-    images = [str(dataset.folder / name) for name in examples[0].images]
-    command = shlex.join([*_program(), "caption", "--run", str(run.path), *images])
-    return "\n".join([*lines, "Try it on your own images:", "", f"  {command}"])
+    files = _files_of(run, dataset, examples[0].images)
+    command = shlex.join([*_program(), "caption", "--run", str(run.path), *files])
+    yours = "feature files" if run.config.features.path else "images"
+    return "\n".join([*lines, *_report(run), f"Try it on your own {yours}:", "", f"  {command}"])
+
+
+def _report(run: Run) -> list[str]:
+    report = run.path / "report.html"
+    return [f"The report is {report}", ""] if report.exists() else []
+
+
+def _files_of(run: Run, dataset: Dataset, images: Sequence[str]) -> list[str]:
+    if run.config.features.path is None:
+        return [str(dataset.folder / name) for name in images]
+    # Which features are an image's own can depend on the other images' names.
+    names = dataset.image_names()
+    entries = Importer(run.config.features).locate(dataset.folder, names)
+    return [entries[names.index(name)].address for name in images]
 
 
 def _program() -> list[str]:

@@ -1,5 +1,6 @@
 """From a config to its prepared dataset, doing only the work that is not in the cache."""
 
+import collections
 import dataclasses
 import logging
 from collections.abc import Sequence
@@ -8,13 +9,18 @@ from pathlib import Path
 from jaxcap.cache import building, cache_folder, fingerprint
 from jaxcap.config import Config, DataConfig
 from jaxcap.data import prepared
-from jaxcap.data.shards import stamps
+from jaxcap.data.screening import some_of, without_broken
 from jaxcap.datasets import Dataset, read_dataset
 from jaxcap.errors import InputError
 from jaxcap.features.backbone import Backbone
+from jaxcap.features.precomputed import Importer, is_precomputed
+from jaxcap.features.source import Entry, FeatureSource
+from jaxcap.models.registry import images_per_example
 from jaxcap.scenes.settings import GENERATOR_VERSION
 
 logger = logging.getLogger(__name__)
+
+_KEY_VERSION = 1  # Raising it makes every user extract all features again.
 
 
 def source_folder(data: DataConfig) -> Path:
@@ -35,37 +41,78 @@ def read_source(data: DataConfig) -> Dataset:
 
         with building(folder):
             generate_dataset(data.scenes, folder)
-    return read_dataset(folder)
+    return read_dataset(folder, data.columns)
 
 
-def open_inputs(config: Config, revision: str | None = None) -> tuple[Dataset, Backbone]:
-    """The dataset and the backbone, the quicker one first so that a mistake shows early."""
+def open_features(config: Config, revision: str | None = None) -> FeatureSource:
+    """The precomputed features that the config names, or else its backbone."""
+    if config.features.path is None:
+        return Backbone(config.features, revision)
+    importer = Importer(config.features)
+    if importer.shape[0] is None and images_per_example(config.model.name) == 2:
+        raise InputError(
+            f"{config.features.path} holds a detector's regions, and the change model "
+            f"{config.model.name} compares two grids cell by cell. Name grids such as DUDA's .npy "
+            "files, or set features.path=null to extract them from the images."
+        )
+    return importer
+
+
+def open_inputs(config: Config, revision: str | None = None) -> tuple[Dataset, FeatureSource]:
+    """The examples to use and their features, the quicker first so that a mistake shows early."""
     if config.data.path is None and config.data.scenes is not None:
-        backbone = Backbone(config.features, revision)
-        return read_source(config.data), backbone
-    return read_source(config.data), Backbone(config.features, revision)
+        features = open_features(config, revision)
+        dataset = read_source(config.data)
+    else:
+        dataset = read_source(config.data)
+        features = open_features(config, revision)
+    return skip_broken(dataset, features) if config.data.skip_broken else dataset, features
 
 
-def prepare(dataset: Dataset, backbone: Backbone) -> prepared.PreparedDataset:
-    images = [dataset.folder / name for name in dataset.image_names()]
-    _check_present(images)
+def skip_broken(dataset: Dataset, features: FeatureSource) -> Dataset:
+    """Drops the examples that cannot be prepared, and says how many."""
+    usable, faults = without_broken(dataset, features)
+    if faults:
+        lost = collections.Counter(example.split for example in dataset.examples)
+        lost -= collections.Counter(example.split for example in usable.examples)
+        logger.warning(
+            "Skipping %s of %s examples (%s), whose files are missing or broken:%s",
+            f"{lost.total():,}",
+            f"{len(dataset.examples):,}",
+            ", ".join(f"{count:,} {split}" for split, count in lost.items()),
+            some_of(faults),
+        )
+    return usable
+
+
+def prepare(dataset: Dataset, features: FeatureSource) -> prepared.PreparedDataset:
+    entries = features.locate(dataset.folder, dataset.image_names())
+    _check_present(entries, features)
     examples = [vars(example) for example in dataset.examples]
-    key = fingerprint([prepared.FORMAT_VERSION, examples, backbone.recipe])
+    key = fingerprint([_KEY_VERSION, examples, features.recipe])
     # The unfinished folder's name ignores the images' stamps, so that it outlives a mended image.
     unfinished = cache_folder() / "prepared" / f"{key}-unfinished"
-    folder = unfinished.with_name(fingerprint([key, stamps(images)]))
+    folder = unfinished.with_name(fingerprint([key, [entry.stamp for entry in entries]]))
     with building(unfinished):
         if not folder.exists():
             logger.info("Preparing %s in %s", dataset.folder, folder)
-            prepared.write_prepared(unfinished, dataset, backbone)
+            prepared.write_prepared(unfinished, dataset, entries, features)
             unfinished.rename(folder)
     return prepared.PreparedDataset(folder)
 
 
-def _check_present(images: Sequence[Path]) -> None:
-    if missing := [image for image in images if not image.exists()]:
-        others = f", as are {len(missing) - 1:,} more" if len(missing) > 1 else ""
-        raise InputError(
-            f"The image {missing[0]} is missing{others}. "
-            "Complete the download, or remove those examples from the splits."
-        )
+def _check_present(entries: Sequence[Entry], features: FeatureSource) -> None:
+    if not (missing := [entry for entry in entries if entry.is_missing]):
+        return
+    first, others = missing[0], [entry.address for entry in missing[1:6]]
+    if is_precomputed(features.recipe):
+        problem = str(first.attempt())
+        more = f" The features of {len(missing) - 1:,} more images are missing or ambiguous"
+        remedy = "Set features.path to features of all the splits, or set"
+    else:
+        problem = f"The image {first.address} is missing" + ("" if others else ".")
+        more = f", as are {len(missing) - 1:,} more"
+        remedy = "Complete the download, or set"
+    if others:
+        problem += f"{more}: {', '.join(others)}{'.' if len(missing) <= 6 else ' and others.'}"
+    raise InputError(f"{problem} {remedy} data.skip_broken=true to leave those examples out.")

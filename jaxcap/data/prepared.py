@@ -8,20 +8,22 @@ statistics.json   the features' mean and scale over the training images
 """
 
 import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from jaxcap.data.records import read_records, write_records
+from jaxcap.data.array_file import appending
 from jaxcap.data.shards import FeatureShards, write_shards
 from jaxcap.data.split import Split
 from jaxcap.datasets import Dataset
-from jaxcap.features.backbone import Backbone
 from jaxcap.features.grids import Features
+from jaxcap.features.source import Entry, FeatureSource
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.files import check_format_version, read_json, write_json
+from jaxcap.progress import progress_bar
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Adds regions. Grids are still stored as, and called, version 1.
 MANIFEST = "prepared.json"
 
 
@@ -42,33 +44,55 @@ class PreparedDataset:
         return [name for name in ("val", "test") if splits.get(name, {}).get("captions")]
 
     def split(self, name: str) -> Split:
+        from jaxcap.data.records import read_records  # Imports TensorFlow.
+
         examples, rows = read_records(self.folder, name)
         pooled = self.pooled.values[rows[:, 0], 0, 0]
         return Split(name, examples, rows, self.statistics.standardise(pooled))
 
 
-def write_prepared(folder: Path, dataset: Dataset, backbone: Backbone) -> None:
+def write_prepared(
+    folder: Path, dataset: Dataset, entries: Sequence[Entry], source: FeatureSource
+) -> None:
     """Writes a prepared dataset into `folder`, or finishes the one that was begun there."""
-    names = dataset.image_names()
-    row_of = {name: row for row, name in enumerate(names)}
-    write_shards(folder / "features", [dataset.folder / name for name in names], backbone)
+    write_shards(folder / "features", entries, source)
 
-    features = FeatureShards(folder / "features")
-    pooled = [block.mean((1, 2), dtype=np.float32) for block in features.blocks()]
-    np.save(folder / "pooled.npy", np.concatenate(pooled))
+    row_of = {name: row for row, name in enumerate(dataset.image_names())}
     training = [e for e in dataset.examples if e.split == "train"] or dataset.examples
-    rows = np.unique([row_of[name] for example in training for name in example.images])
-    blocks = (features[rows[start : start + 16]] for start in range(0, len(rows), 16))
-    FeatureStatistics.measure(blocks).save(folder / "statistics.json")
+    rows = {row_of[name] for example in training for name in example.images}
+    _write_means(folder, rows, channels=source.shape[-1])
+
+    from jaxcap.data.records import write_records  # Imports TensorFlow.
 
     shutil.rmtree(folder / "examples", ignore_errors=True)
     write_records(folder, dataset.examples, row_of)
     manifest = {
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT_VERSION if source.shape[0] is None else 1,
         "source_format": dataset.format,
         "annotations": dataset.fingerprint(),
         "splits": dataset.counts(),
-        "backbone": {"name": backbone.config.backbone, "revision": backbone.weights.revision},
-        "preprocessing": backbone.recipe,
+        "backbone": source.origin,
+        "preprocessing": source.recipe,
     }
     write_json(folder / MANIFEST, manifest)
+
+
+def _write_means(folder: Path, training_rows: set[int], channels: int) -> None:
+    """Pools every image and measures the training ones, in one pass over the shards."""
+    for leftover in list(folder.glob(".*")):  # Of a write that was killed.
+        leftover.unlink()
+    features = FeatureShards(folder / "features")
+    with (
+        appending(folder / "pooled.npy", (channels,), np.float32) as append,
+        progress_bar("Measuring features", len(features), "image", transient=True) as bar,
+    ):
+
+        def training_images() -> Iterator[np.ndarray]:
+            for row, image in enumerate(features.images()):
+                values = image.astype(np.float32)
+                append(values.mean((0, 1)))
+                bar.update()
+                if row in training_rows:
+                    yield values
+
+        FeatureStatistics.measure(training_images()).save(folder / "statistics.json")

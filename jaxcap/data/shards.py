@@ -2,75 +2,165 @@
 
 Groups and resumption read images at random, and only a memory map does that fast
 enough to feed an accelerator.
+
+NNNNN-key.npy    grids [images, H, W, C], or the regions of one image after another [regions, 1, C]
+NNNNN-key.npz    for regions: each image's `counts`, and any `boxes`
+NNNNN-key.json   the images that were left out, if any, and why
 """
 
+import bisect
+import functools
+import itertools
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
-from jaxcap.cache import fingerprint
-from jaxcap.features.backbone import Backbone
+from jaxcap.cache import check_disk_space, fingerprint
+from jaxcap.data.array_file import appending, read_pieces
+from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
-from jaxcap.files import replacing
+from jaxcap.features.precomputed import is_precomputed
+from jaxcap.features.source import Entry, FeatureSource
+from jaxcap.files import read_json, replacing, write_json
 from jaxcap.progress import progress_bar
 
 ROWS_PER_SHARD = 1024
 
 
 class FeatureShards:
-    """An array `[rows, H, W, C]` that lies in several files."""
+    """An array `[rows, H, W, C]` that lies in several files. H is the most that any image has."""
 
     def __init__(self, folder: Path):
-        self._shards = [np.load(file, mmap_mode="r") for file in sorted(folder.glob("[0-9]*.npy"))]
-        self.grid_shape: tuple[int, ...] = self._shards[0].shape[1:]
+        shards = map(_Shard, sorted(folder.glob("[0-9]*.npy")))
+        self._shards = [shard for shard in shards if len(shard.heights)]
+        self._starts = [0, *itertools.accumulate(len(shard.heights) for shard in self._shards)]
+        self._height = max(int(shard.heights.max()) for shard in self._shards)
+        self._has_boxes = all(shard.has_boxes for shard in self._shards)
 
     def __len__(self) -> int:
-        return sum(map(len, self._shards))
-
-    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        """The grids at an integer array of any shape."""
-        grids = np.empty((rows.size, *self.grid_shape), np.float16)
-        for place, row in enumerate(rows.ravel().tolist()):
-            shard, offset = divmod(row, len(self._shards[0]))
-            grids[place] = self._shards[shard][offset]
-        return grids.reshape(*rows.shape, *self.grid_shape)
+        return self._starts[-1]
 
     def take(self, rows: np.ndarray) -> Features:
-        return Features.whole(self[rows])
+        images = []
+        for row in rows.ravel().tolist():
+            number = bisect.bisect_right(self._starts, row) - 1
+            images.append(self._shards[number].image(row - self._starts[number], self._has_boxes))
+        stacked = Features.stack(images, self._height)
+        return Features(*(x if x is None else x.reshape(rows.shape + x.shape[1:]) for x in stacked))
 
-    def blocks(self, size: int = 64) -> Iterator[np.ndarray]:
-        """All grids in order, a few at a time."""
+    def images(self) -> Iterator[np.ndarray]:
+        """Each image's values `[H, W, C]` in order, without padding, and in little memory."""
         for shard in self._shards:
-            for start in range(0, len(shard), size):
-                yield shard[start : start + size]
+            yield from shard.images()
 
 
-def write_shards(folder: Path, images: Sequence[Path], backbone: Backbone) -> None:
-    """Extracts the features of `images`, keeping the shards that an earlier try completed.
+class _Shard:
+    def __init__(self, file: Path):
+        self._file, self._regions_file = file, file.with_suffix(".npz")
+        self._values = np.load(file, mmap_mode="r")
+        self._has_regions, self.has_boxes = self._values.ndim == 3, False
+        if self._has_regions:
+            with np.load(self._regions_file) as regions:
+                self.heights, self.has_boxes = regions["counts"], "boxes" in regions
+        else:
+            self.heights = np.full(len(self._values), self._values.shape[1])
+        self._ends = np.cumsum(self.heights)
+
+    def image(self, row: int, with_boxes: bool) -> Features:
+        if not self._has_regions:
+            return Features.whole(self._values[row])
+        own = slice(self._ends[row] - self.heights[row], self._ends[row])
+        boxes = self._boxes[own] if with_boxes else None
+        return Features.whole(self._values[own])._replace(boxes=boxes)
+
+    def images(self) -> Iterator[np.ndarray]:
+        if self._has_regions:
+            return read_pieces(self._file, self.heights.tolist())
+        return (grid for (grid,) in read_pieces(self._file, [1] * len(self.heights)))
+
+    @functools.cached_property
+    def _boxes(self) -> np.ndarray:
+        with np.load(self._regions_file) as regions:
+            return regions["boxes"]
+
+
+def write_shards(
+    folder: Path, entries: Sequence[Entry], source: FeatureSource, *, skip_broken: bool = False
+) -> dict[int, str]:
+    """Stores the features of `entries`, keeping the shards that an earlier try completed.
 
     A shard is named after its images' stamps, so mending one image costs only its own shard.
+
+    Returns:
+      With `skip_broken`, the fault of each entry that was left out, by its place.
     """
     shards = {}
-    for number, start in enumerate(range(0, len(images), ROWS_PER_SHARD)):
-        paths = images[start : start + ROWS_PER_SHARD]
-        shards[folder / f"{number:05d}-{fingerprint(stamps(paths))}.npy"] = paths
-    for stale in set(folder.glob("*.npy")) - set(shards):
-        stale.unlink()
+    for number, start in enumerate(range(0, len(entries), ROWS_PER_SHARD)):
+        own = entries[start : start + ROWS_PER_SHARD]
+        shards[folder / f"{number:05d}-{fingerprint([entry.stamp for entry in own])}.npy"] = own
+    for file in list(folder.glob("*")):
+        if file.with_suffix(".npy") not in shards:
+            file.unlink()
 
-    done = sum(len(paths) for file, paths in shards.items() if file.exists())
-    with progress_bar("Extracting features", len(images), "image", initial=done) as bar:
-        for file, paths in shards.items():
-            if file.exists():
-                continue
-            batches = []
-            for features in backbone.extract(paths):
-                batches.append(features)
-                bar.update(len(features))
-            with replacing(file) as temporary:
-                np.save(temporary, np.concatenate(batches))
+    lacking = {file: own for file, own in shards.items() if not file.exists()}
+    to_read = list(itertools.chain(*lacking.values()))
+    means = 4 * source.shape[-1] * len(entries)  # Which are stored next.
+    check_disk_space(folder, len(to_read) * source.typical_bytes(to_read) + means)
+    if not skip_broken:
+        _glance_at(to_read)
+    work = "Importing features" if is_precomputed(source.recipe) else "Extracting features"
+    with progress_bar(work, len(entries), "image", initial=len(entries) - len(to_read)) as bar:
+        for file, own in lacking.items():
+            _write_shard(file, own, source, skip_broken, bar)
+    return {
+        number * ROWS_PER_SHARD + int(place): fault
+        for number, file in enumerate(shards)
+        if file.with_suffix(".json").exists()
+        for place, fault in read_json(file.with_suffix(".json")).items()
+    }
 
 
-def stamps(images: Sequence[Path]) -> list[tuple[int, int]]:
-    """Each file's size and time of change, which stand in for its content."""
-    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, images)]
+def _glance_at(entries: Sequence[Entry]) -> None:
+    """Refuses a file that is too large or no image at all, before hours go into the others."""
+    glances = [entry.glance for entry in entries if entry.glance]
+    with (
+        ThreadPoolExecutor() as pool,
+        progress_bar("Opening images", len(glances), "image", transient=True) as bar,
+    ):
+        for start in range(0, len(glances), ROWS_PER_SHARD):
+            for _ in pool.map(lambda glance: glance(), glances[start : start + ROWS_PER_SHARD]):
+                bar.update()
+
+
+def _write_shard(
+    file: Path, entries: Sequence[Entry], source: FeatureSource, skip_broken: bool, bar: tqdm
+) -> None:
+    """The `.npy` file appears last, and so vouches for those beside it."""
+    height, width, channels = source.shape
+    row_shape = (width, channels) if height is None else (height, width, channels)
+    counts, boxes, faults = [], [], {}
+    with appending(file, row_shape, np.float16) as append:
+        for place, image in enumerate(source.read(entries)):
+            if isinstance(image, Features):
+                append(image.values)
+                counts.append(len(image.values))
+                boxes.append(image.boxes)
+            elif skip_broken:
+                faults[place] = str(image).encode(errors="backslashreplace").decode()
+            else:
+                raise InputError(
+                    f"{image} Or set data.skip_broken=true to leave such examples out."
+                )
+            bar.update()
+        if height is None:
+            regions = {"counts": np.array(counts, np.int64)}
+            if boxes and all(own is not None for own in boxes):
+                regions["boxes"] = np.concatenate(boxes)
+            with replacing(file.with_suffix(".npz")) as temporary:
+                np.savez(temporary, **regions)  # type: ignore[arg-type]
+        file.with_suffix(".json").unlink(missing_ok=True)
+        if faults:
+            write_json(file.with_suffix(".json"), faults)

@@ -1,1 +1,1 @@
-"""From image files to grids of backbone features."""
+"""From image files, or from features that were extracted elsewhere, to grids of features."""

@@ -1,8 +1,10 @@
 """A pretrained network with its preprocessing: image files in, feature grids out."""
 
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,7 +14,10 @@ import numpy as np
 from jaxcap.config import FeaturesConfig
 from jaxcap.errors import InputError
 from jaxcap.features import resnet
-from jaxcap.features.images import load_image
+from jaxcap.features.grids import Features
+from jaxcap.features.images import check_image_header, load_image
+from jaxcap.features.listing import file_stamp, files_under, is_feature_file, is_photo
+from jaxcap.features.source import Entry
 from jaxcap.features.weights import Weights, find_weights
 from jaxcap.files import PathLike
 
@@ -41,30 +46,69 @@ class Backbone:
             "deviation": list(IMAGENET_DEVIATION),
         }
 
+    @property
+    def origin(self) -> dict[str, Any]:
+        return {"name": self.config.backbone, "revision": self.weights.revision}
+
+    @functools.cached_property
+    def shape(self) -> tuple[int, int, int]:
+        size = (1, self.config.image_height, self.config.image_width, 3)
+        return jax.eval_shape(self, jax.ShapeDtypeStruct(size, np.uint8)).shape[1:]
+
     def __call__(self, pixels: np.ndarray) -> jax.Array:
         """Maps bytes `[B, H, W, 3]` to features `[B, H', W', C]`."""
         return _forward(*self._network, pixels)
 
-    def extract(self, paths: Sequence[PathLike]) -> Iterator[np.ndarray]:
-        """Yields the float16 features of the files, a batch at a time."""
+    def locate(self, folder: Path, names: Sequence[str]) -> list[Entry]:
+        return [self._entry(str(folder / name)) for name in names]
+
+    def files_in(self, folder: Path) -> list[Path]:
+        return list(filter(is_photo, files_under(folder)))
+
+    def open_files(self, addresses: Sequence[PathLike]) -> list[list[Entry]]:
+        return [[self._entry(str(address))] for address in addresses]
+
+    def read(self, entries: Sequence[Entry]) -> Iterator[Features | InputError]:
         # Small batches stay in a processor's cache; accelerators want large ones.
-        size = min(len(paths), 4 if jax.default_backend() == "cpu" else 128)
-        load = functools.partial(
-            load_image, height=self.config.image_height, width=self.config.image_width
-        )
+        size = max(1, min(len(entries), 4 if jax.default_backend() == "cpu" else 128))
         with ThreadPoolExecutor() as pool:
-            upcoming = pool.map(load, paths[:size])
-            for start in range(0, len(paths), size):
-                images = list(upcoming)
-                upcoming = pool.map(load, paths[start + size : start + 2 * size])
-                padded = np.stack(images + images[:1] * (size - len(images)))
-                features = self(padded).astype(jnp.float16)
-                if not jnp.isfinite(features).all():
-                    raise InputError(
-                        f"{self.config.backbone} gives features that are not finite in float16, "
-                        f"near {paths[start]}. Choose another features.backbone."
-                    )
-                yield np.asarray(features)[: len(images)]
+            upcoming = pool.map(Entry.attempt, entries[:size])
+            for start in range(0, len(entries), size):
+                loaded = list(upcoming)
+                upcoming = pool.map(Entry.attempt, entries[start + size : start + 2 * size])
+                images = [image for image in loaded if not isinstance(image, InputError)]
+                grids = iter(self._extract(images, size, entries[start].address) if images else ())
+                for image in loaded:
+                    yield image if isinstance(image, InputError) else Features.whole(next(grids))
+
+    def typical_bytes(self, entries: Sequence[Entry]) -> int:
+        return 2 * math.prod(self.shape)
+
+    def _entry(self, path: str) -> Entry:
+        if is_feature_file(path):
+            return Entry.missing(
+                path,
+                f"{path} holds features, and this run makes its own with {self.config.backbone}. "
+                "Name the image instead.",
+            )
+        try:
+            stamp = file_stamp(Path(path))
+        except (OSError, ValueError):
+            return Entry.missing(path, f"The image {path} does not exist. Check the path.")
+        load = functools.partial(
+            load_image, path, self.config.image_height, self.config.image_width
+        )
+        return Entry(path, stamp, load, functools.partial(check_image_header, path))
+
+    def _extract(self, images: list[np.ndarray], batch_size: int, first: str) -> np.ndarray:
+        padded = np.stack(images + images[:1] * (batch_size - len(images)))
+        features = self(padded).astype(jnp.float16)
+        if not jnp.isfinite(features).all():
+            raise InputError(
+                f"{self.config.backbone} gives features that are not finite in float16, "
+                f"near {first}. Choose another features.backbone."
+            )
+        return np.asarray(features)
 
 
 def _load_network(weights: Weights, stage: int) -> tuple[resnet.ResNet, Any]:

@@ -1,5 +1,6 @@
 """Features as they pass between the disk, the batches and the models."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -17,6 +18,21 @@ class Features(NamedTuple):
     def whole(cls, values: np.ndarray) -> Self:
         """Grids without padding."""
         return cls(values, np.ones(values.shape[:-1], bool))
+
+    @classmethod
+    def stack(cls, images: Sequence["Features"], height: int | None = None) -> Self:
+        """Single images, padded to `height` or to the highest. Keeps boxes if all have them."""
+        height = height or max(len(image.values) for image in images)
+
+        def stacked(arrays: Sequence[Any]) -> np.ndarray | None:
+            if any(array is None for array in arrays):
+                return None
+            whole = np.empty((len(arrays), height, *arrays[0].shape[1:]), arrays[0].dtype)
+            for padded, array in zip(whole, arrays, strict=True):
+                padded[: len(array)], padded[len(array) :] = array, 0
+            return whole
+
+        return cls(*map(stacked, zip(*images, strict=True)))
 
     def take(self, rows: np.ndarray) -> "Features":
         return Features(*(None if array is None else array[rows] for array in self))

@@ -1,28 +1,63 @@
 """Reading an image of any size and mode as the pixels that a viewer shows."""
 
+import contextlib
+import threading
+import warnings
+from collections.abc import Iterator
+
 import numpy as np
 from PIL import Image, ImageOps
 
 from jaxcap.errors import InputError
 from jaxcap.files import PathLike
 
+MAX_PIXELS = 250_000_000  # The largest phone cameras have 200 million.
+MAX_SIDE = 65_535  # JPEG's own limit.
+
+# Pillow warns above its setting, and refuses twice as much before it decodes anything.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+# Threads decode large images in turn, so that the memory does not grow with their number.
+_LARGE_PIXELS = 30_000_000
+_DECODING_LARGE = threading.Lock()
+
 
 def load_image(path: PathLike, height: int, width: int) -> np.ndarray:
     """The upright image, resized bicubically to `[height, width, 3]` bytes."""
+    with _opened(path) as stored:
+        is_large = stored.width * stored.height > _LARGE_PIXELS
+        with _DECODING_LARGE if is_large else contextlib.nullcontext():
+            ImageOps.exif_transpose(stored, in_place=True)
+            return np.asarray(_to_rgb(stored).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def check_image_header(path: PathLike) -> None:
+    """Refuses a file that is too large or no image, without decoding it."""
+    with _opened(path):
+        pass
+
+
+@contextlib.contextmanager
+def _opened(path: PathLike) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as stored:
-            image = _to_rgb(ImageOps.exif_transpose(stored))
+        with Image.open(path) as image:
+            if max(image.size) > MAX_SIDE or image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
     except FileNotFoundError:
         raise InputError(f"The image {path} does not exist. Check the path.") from None
     except IsADirectoryError:
         raise InputError(f"{path} is a folder. Name the images in it instead.") from None
-    except Image.DecompressionBombError as error:
-        raise InputError(f"The image {path} is too large. {error} Save a smaller copy.") from None
+    except Image.DecompressionBombError:
+        raise InputError(
+            f"The image {path} is too large: the limits are {MAX_PIXELS:,} pixels, and "
+            f"{MAX_SIDE:,} on a side. Save a smaller copy."
+        ) from None
     except Exception as error:  # Pillow's decoders fail with many types.
         raise InputError(
             f"Cannot read the image {path} ({error}). Replace it with an intact copy."
         ) from None
-    return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
@@ -32,7 +67,7 @@ def _to_rgb(image: Image.Image) -> Image.Image:
         # Transparent pixels hold arbitrary colours, which a viewer never shows.
         paper = Image.new("RGBA", image.size, "white")
         return Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB")
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _to_bytes(image: Image.Image) -> Image.Image:

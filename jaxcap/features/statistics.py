@@ -23,7 +23,7 @@ class FeatureStatistics:
         """The statistics of all the vectors in arrays `[..., C]`."""
         count, total, squares = 0, np.float64(0), np.float64(0)
         for block in blocks:
-            vectors = block.reshape(-1, block.shape[-1]).astype(np.float32)
+            vectors = block.reshape(-1, block.shape[-1]).astype(np.float32, copy=False)
             count += len(vectors)
             total += vectors.sum(0, dtype=np.float64)
             squares += np.square(vectors).sum(0, dtype=np.float64)

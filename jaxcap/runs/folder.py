@@ -8,6 +8,7 @@ from typing import Any
 from jaxcap import __version__
 from jaxcap.config import Config, dump_config, flatten, load_config
 from jaxcap.errors import InputError
+from jaxcap.features.precomputed import describe_recipe, is_precomputed
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.files import PathLike, check_format_version, read_json, write_json, write_text
 from jaxcap.text.vocabulary import Vocabulary
@@ -109,17 +110,33 @@ class RunFolder:
         if manifest["annotations"] != annotations:
             raise InputError(
                 f"{self.path} was trained on other examples or captions than these. "
-                "Restore its data.path, or choose a new --workdir."
+                "Restore its data.path as it was, or choose a new --workdir."
             )
         self.check_same_features(preprocessing)
 
     def check_same_features(self, preprocessing: Mapping[str, Any]) -> None:
         manifest = self.read_manifest()
-        if any(preprocessing.get(key) != value for key, value in manifest["preprocessing"].items()):
+        own, name = manifest["preprocessing"], manifest["backbone"]["name"]
+        if all(preprocessing.get(key) == value for key, value in own.items()):
+            return
+        if is_precomputed(own):
+            these = describe_recipe(preprocessing)
             raise InputError(
-                f"{self.path} was trained on the features of {manifest['backbone']['name']}, and "
-                "these weights differ. Set features.backbone to a copy of the original ones."
+                f"{self.path} was trained on {name}, and these are {these}. "
+                "Set features.path to features from the same network."
             )
+        if is_precomputed(preprocessing):
+            raise InputError(
+                f"{self.path} was trained on the features of {name}, not on precomputed ones. "
+                "Set features.path=null."
+            )
+        if own["weights_sha256"] != preprocessing["weights_sha256"]:
+            raise InputError(
+                f"{self.path} was trained on the features of {name}, and these weights differ. "
+                "Set features.backbone to a copy of the original ones."
+            )
+        keys = [f"features.{key}={own[key]}" for key in ("stage", "image_height", "image_width")]
+        raise InputError(f"{self.path} was trained on other features. Set {' '.join(keys)}.")
 
     def start(
         self,

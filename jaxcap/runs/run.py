@@ -5,20 +5,26 @@ import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jaxcap.cache import fingerprint
-from jaxcap.config import Config, load_config
+from jaxcap.config import Columns, Config, load_config
 from jaxcap.config.loading import Overrides, parse_overrides
 from jaxcap.data.neighbours import nearest_neighbours
+from jaxcap.data.preparation import open_features, prepare, read_source, skip_broken
+from jaxcap.data.prepared import PreparedDataset
 from jaxcap.errors import InputError
-from jaxcap.features.backbone import Backbone
 from jaxcap.features.grids import Features
+from jaxcap.features.precomputed import Importer, is_precomputed
+from jaxcap.features.source import FeatureSource, read_all
 from jaxcap.files import PathLike
 from jaxcap.metrics import Scores
 from jaxcap.models.registry import is_retrieval
+from jaxcap.runs.bulk import BulkCaptioner
+from jaxcap.runs.bulk_input import read_input
+from jaxcap.runs.bulk_output import BulkOutput, check_output
+from jaxcap.runs.captions import Caption, GroupedFiles
 from jaxcap.runs.evaluation import Evaluation, Evaluator, check_metrics
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.grouping import open_similarity
@@ -26,9 +32,6 @@ from jaxcap.runs.narrator import Narrator
 from jaxcap.runs.retriever import Retriever
 from jaxcap.runs.trained import Trained
 from jaxcap.validation import check_dataset_fits
-
-if TYPE_CHECKING:
-    from jaxcap.data.prepared import PreparedDataset
 
 logger = logging.getLogger(__name__)
 
@@ -43,12 +46,7 @@ _OVERRIDABLE = (
     "features.path",
     "seed",
 )
-
-
-@dataclasses.dataclass(frozen=True)
-class Caption:
-    images: tuple[str, ...]  # One photo, or the before and the after image.
-    caption: str
+_MOST_AT_ONCE = 4096  # Beyond that, the images of feature files would fill the memory.
 
 
 class Run:
@@ -65,25 +63,40 @@ class Run:
     def caption(self, *images: PathLike) -> list[Caption]:
         """Describes image files: a before and an after image, or any number of photos.
 
-        A group model contrasts each photo with the most similar of the others given.
+        A group model contrasts each photo with the most similar of the others given. A run on
+        precomputed features takes feature files, or `FILE#ID` for one of a file's images.
         """
-        count = self._narrator.model.images_per_example
-        if count == 2 and len(images) != 2:
-            raise InputError(
-                f"{self.path} describes changes, so it takes two images, before and after, "
-                f"not {len(images)}."
-            )
-        if not images:
-            raise InputError("Name at least one image to describe.")
-        features = Features.whole(np.concatenate(list(self._backbone.extract(images))))
-        rows, narrator = np.arange(len(images)).reshape(-1, count), self._narrator
-        pooled = narrator.statistics.standardise(features.pooled())[rows[:, 0]]
-        groups = narrator.groups(rows, nearest_neighbours(pooled, narrator.neighbours_needed))
-        texts = narrator.describe(self._trained.params, features, groups)
+        features, groups, names = self._read_files(images)
+        texts = self._narrator.describe(self._trained.params, features, groups)
         return [
-            Caption(tuple(str(images[row]) for row in example), text)
-            for example, text in zip(rows, texts, strict=True)
+            Caption(tuple(names[row] for row in group[0]), text)
+            for group, text in zip(groups, texts, strict=True)
         ]
+
+    def caption_all(self, table_or_folder: PathLike, out: PathLike) -> list[Caption]:
+        """Describes all that a table, a folder or a feature file holds, and writes the file `out`.
+
+        That is `.csv`, which keeps a table's columns, or `.json` in COCO's results format. Called
+        again with the same `out`, it does only what is unfinished or has changed.
+
+        Returns:
+          A caption for each row. One whose file is missing or broken is empty, with an `error`.
+        """
+        path, out = Path(table_or_folder).expanduser(), Path(out).expanduser()
+        check_output(out, path)
+        # The headers of the training table need not be those of this one.
+        columns = [self.config.data.columns]
+        if Columns() != columns[0] == load_config(self._folder.config_file).data.columns:
+            columns.append(Columns())
+        count = self._narrator.model.images_per_example
+        bulk = read_input(path, self._file_source, count, columns)
+        output = BulkOutput(out, bulk)
+        captions = BulkCaptioner(self._narrator, self._trained.params, self._file_source)(bulk, out)
+        output.write(captions)
+        failed = sum(bool(caption.error) for caption in captions)
+        skipped = f", and skipped {failed:,} with a missing or broken file" if failed else ""
+        logger.info("Captioned %s into %s%s.", f"{len(captions) - failed:,}", out, skipped)
+        return captions
 
     def evaluate(
         self,
@@ -97,17 +110,17 @@ class Run:
         By default `out` is the run folder. With other decoding or data than the run's own it
         is a folder under `evaluations/`, so that the run's results stay those of its config.
         """
-        # Only evaluation needs TensorFlow, which takes seconds to import.
-        from jaxcap.data.preparation import prepare, read_source
-
         source = read_source(self.config.data)
         check_dataset_fits(self.config, source, split)
+        features = self._open_features()
+        if self.config.data.skip_broken:
+            source = skip_broken(source, features)
         examples = [e for e in source.examples if e.split == split and e.captions]
         if not examples:
             raise InputError(f"The {split} split has no captions to score against. Add some.")
         if metrics is not None and not is_retrieval(self.config.model.name):
             check_metrics(metrics, examples)
-        dataset = prepare(source, self._backbone)
+        dataset = prepare(source, features)
         evaluation = self.evaluate_prepared(dataset, split, metrics, quick=False)
         folder = Path(out) if out else self._results_folder(dataset.manifest["annotations"])
         evaluation.save(folder, self.step)
@@ -116,7 +129,7 @@ class Run:
 
     def evaluate_prepared(
         self,
-        dataset: "PreparedDataset",
+        dataset: PreparedDataset,
         split: str,
         metrics: Sequence[str] | None = None,
         *,
@@ -134,6 +147,28 @@ class Run:
         similarity = open_similarity(self._groups_source(), dataset)
         evaluator = Evaluator(self._narrator, dataset, split, similarity)
         return evaluator(params, evaluator.quick_metrics if quick else metrics, intervals=True)
+
+    def _read_files(self, files: Sequence[PathLike]) -> GroupedFiles:
+        narrator = self._narrator
+        count = narrator.model.images_per_example
+        if not files:
+            raise InputError("Name at least one image to describe.")
+        entries = [entry for own in self._file_source.open_files(files) for entry in own]
+        if count == 2 and len(entries) != 2:
+            raise InputError(
+                f"{self.path} describes changes, so it takes two images, before and after, "
+                f"not {len(entries)}."
+            )
+        if len(entries) > max(_MOST_AT_ONCE, len(files)):
+            raise InputError(
+                f"That is {len(entries):,} images, and the limit is {_MOST_AT_ONCE:,} at once. "
+                f"Use --input and --out, or name one image, as in {entries[0].address}."
+            )
+        features = Features.stack(list(read_all(self._file_source, entries)))
+        rows = np.arange(len(entries)).reshape(-1, count)
+        pooled = narrator.statistics.standardise(features.pooled())[rows[:, 0]]
+        groups = narrator.groups(rows, nearest_neighbours(pooled, narrator.neighbours_needed))
+        return GroupedFiles(features, groups, [entry.address for entry in entries])
 
     def _groups_source(self) -> Path | None:
         groups = self.config.data.groups
@@ -160,17 +195,28 @@ class Run:
         return Narrator(self.config, self._trained.vocabulary, self._trained.statistics)
 
     @functools.cached_property
-    def _backbone(self) -> Backbone:
-        backbone = Backbone(self.config.features, self._folder.revision_of(self.config))
-        self._folder.check_same_features(backbone.recipe)
-        return backbone
+    def _file_source(self) -> FeatureSource:
+        """What reads a user's files. It needs none of those that the run was trained on."""
+        if is_precomputed(recipe := self._manifest["preprocessing"]):
+            return Importer(self.config.features, recipe)
+        return self._open_features()
+
+    def _open_features(self) -> FeatureSource:
+        features = open_features(self.config, self._folder.revision_of(self.config))
+        self._folder.check_same_features(features.recipe)
+        return features
 
 
 def load_run(path: PathLike, overrides: Overrides = ()) -> Run:
     """Opens a run folder. `overrides` may change the decoding, and where data and weights lie."""
     folder = RunFolder(path)
-    folder.read_manifest()
+    manifest = folder.read_manifest()
     config = load_config(folder.config_file, overrides)
+    if is_precomputed(manifest["preprocessing"]) != (config.features.path is not None):
+        raise InputError(
+            f"{path} was trained on {manifest['backbone']['name']}, and a backbone and "
+            "precomputed features cannot stand in for each other. Leave out features.path."
+        )
     for key in parse_overrides(overrides):
         if not key.startswith(_OVERRIDABLE):
             raise InputError(

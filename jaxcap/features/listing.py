@@ -1,0 +1,44 @@
+"""Listing photos and feature files, and telling them apart by name."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from jaxcap.files import PathLike
+
+# Pillow reads HEIC only with a plugin, but a phone's photos must be reported, not overlooked.
+_PHOTO = re.compile(r"\.(jpe?g|jfif|png|bmp|gif|tiff?|webp|p[bgnp]m|jp2|avif|hei[cf])$", re.I)
+_FEATURE_FILE = re.compile(r"\.(np[yz]|h5|hdf5?|tsv(\.\d+)?)$", re.I)
+
+
+def is_photo(path: PathLike) -> bool:
+    return bool(_PHOTO.search(os.fspath(path)))
+
+
+def is_feature_file(path: PathLike) -> bool:
+    return bool(_FEATURE_FILE.search(os.fspath(path)))
+
+
+def is_tsv(path: PathLike) -> bool:
+    """Also true of the parts of a download, such as `features.tsv.0`."""
+    return bool(re.search(r"\.tsv(\.\d+)?$", os.fspath(path), re.I))
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """The visible files at any depth, in order. Follows links, but not round in a circle."""
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        above = {path.resolve() for path in (here, *here.parents) if path.is_relative_to(folder)}
+        folders[:] = [name for name in _visible(folders) if (here / name).resolve() not in above]
+        yield from (here / name for name in _visible(files))
+
+
+def file_stamp(path: Path) -> tuple[int, int]:
+    """A file's size and time of change, which stand in for its content."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _visible(names: list[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith((".", "~$", "__MACOSX")))

@@ -1,0 +1,195 @@
+"""Captioning any number of files, a chunk at a time.
+
+Each chunk's captions are kept in the cache under a name made of all that decides them. That is
+how work resumes after a kill, and how a changed run, decoding or file is noticed.
+"""
+
+import functools
+import hashlib
+import json
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxcap.cache import building, cache_folder, fingerprint
+from jaxcap.data.neighbours import nearest_neighbours
+from jaxcap.data.shards import FeatureShards, write_shards
+from jaxcap.errors import InputError
+from jaxcap.features.grids import Features, FeatureStore
+from jaxcap.features.source import Entry, FeatureSource
+from jaxcap.files import read_json, write_text
+from jaxcap.progress import progress_bar
+from jaxcap.runs.bulk_input import BulkInput
+from jaxcap.runs.captions import Caption
+from jaxcap.runs.narrator import Narrator
+
+logger = logging.getLogger(__name__)
+
+EXAMPLES_PER_CHUNK = 256
+
+Example = tuple[Entry, ...]
+
+
+class _Outcome(NamedTuple):
+    caption: str
+    error: str | None
+
+
+class _Inputs(NamedTuple):
+    """The model's view of a chunk."""
+
+    store: FeatureStore | None  # None if no example can be read.
+    groups: np.ndarray  # [N, S, I], of the examples without an error.
+    errors: list[str | None]
+
+
+class BulkCaptioner:
+    def __init__(self, narrator: Narrator, params: Any, source: FeatureSource):
+        self._narrator, self._params, self._source = narrator, params, source
+
+    def __call__(self, bulk: BulkInput, out: Path) -> list[Caption]:
+        """A caption for each row. Rows that name the same files are captioned once."""
+        examples = {row.addresses: row.images for row in bulk.rows}
+        if all(any(image.is_missing for image in own) for own in examples.values()):
+            raise _nothing_readable(bulk, _fault(bulk.rows[0].images))
+        folder = cache_folder() / "captions" / fingerprint(str(out.resolve()))
+        with building(folder):
+            outcomes = self._resume(list(examples.values()), folder)
+        errors = [outcome.error for outcome in outcomes if outcome.error]
+        if len(errors) == len(outcomes):
+            raise _nothing_readable(bulk, errors[0])
+        for error in errors:
+            logger.warning("Skipped: %s", error)
+        outcome_of = dict(zip(examples, outcomes, strict=True))
+        return [Caption(row.addresses, *outcome_of[row.addresses]) for row in bulk.rows]
+
+    def _resume(self, examples: Sequence[Example], folder: Path) -> list[_Outcome]:
+        chunks = self._name_chunks(examples, folder)
+        self._drop_stale(chunks, examples, folder)
+        done = sum(len(places) for file, places in chunks.items() if file.exists())
+        if done:
+            logger.info("%d of %d are captioned already.", done, len(examples))
+        if done < len(examples):
+            inputs_of: Callable[[range], _Inputs] = functools.partial(self._alone, examples)
+            if self._narrator.neighbours_needed:
+                inputs_of = self._among_neighbours(examples, folder / "features")
+            with progress_bar("Captioning", len(examples), "example", initial=done) as bar:
+                for file, places in chunks.items():
+                    if not file.exists():
+                        outcomes = self._describe(inputs_of(places), len(examples))
+                        write_text(file, json.dumps(outcomes))  # As ASCII: any file name fits.
+                        bar.update(len(places))
+        shutil.rmtree(folder / "features", ignore_errors=True)
+        return [outcome for file in chunks for outcome in _read_chunk(file)]
+
+    def _name_chunks(self, examples: Sequence[Example], folder: Path) -> dict[Path, range]:
+        stamps = [[(image.address, image.stamp) for image in own] for own in examples]
+        # Any photo may be any other's neighbour.
+        shared = fingerprint([self._identity(), stamps if self._narrator.neighbours_needed else []])
+        chunks = {}
+        for start in range(0, len(examples), EXAMPLES_PER_CHUNK):
+            places = range(start, min(start + EXAMPLES_PER_CHUNK, len(examples)))
+            chunks[folder / f"{fingerprint([shared, stamps[start : places.stop]])}.json"] = places
+        return chunks
+
+    def _identity(self) -> list[Any]:
+        """All about the run that decides a caption."""
+        narrator, weights = self._narrator, hashlib.sha256()
+        for array in (*jax.tree.leaves(self._params), *vars(narrator.statistics).values()):
+            weights.update(np.asarray(array).tobytes())
+        config = narrator.config
+        return [
+            weights.hexdigest(),
+            narrator.vocabulary.words,
+            repr(config.model),
+            config.data.group_size,
+            self._source.recipe,
+            vars(config.decode) | {"batch_size": None},
+            config.seed,
+        ]
+
+    def _drop_stale(
+        self, chunks: dict[Path, range], examples: Sequence[Example], folder: Path
+    ) -> None:
+        kept = set(folder.glob("[!.]*.json"))
+        # A file can become readable with its stamp unchanged.
+        mended = {
+            file
+            for file in kept & set(chunks)
+            for place, outcome in zip(chunks[file], _read_chunk(file), strict=True)
+            if outcome.error and not _fault(examples[place])
+        }
+        if mended and self._narrator.neighbours_needed:
+            mended = kept
+            shutil.rmtree(folder / "features", ignore_errors=True)
+        if stale := (kept - set(chunks)) | mended:
+            logger.info(
+                "The run, the decoding or the input has changed. Redoing what that affects."
+            )
+        for file in stale:
+            file.unlink()
+
+    def _alone(self, examples: Sequence[Example], places: range) -> _Inputs:
+        """Reads a chunk's features into memory, which serves a model without groups."""
+        count = len(examples[0])
+        read = list(self._source.read([image for place in places for image in examples[place]]))
+        images: list[Features] = []
+        errors = []
+        for start in range(0, len(read), count):
+            own = read[start : start + count]
+            errors.append(next((str(x) for x in own if isinstance(x, InputError)), None))
+            if not errors[-1]:
+                images += [x for x in own if isinstance(x, Features)]
+        groups = np.arange(len(images)).reshape(-1, 1, count)
+        return _Inputs(Features.stack(images) if images else None, groups, errors)
+
+    def _among_neighbours(
+        self, examples: Sequence[Example], folder: Path
+    ) -> Callable[[range], _Inputs]:
+        """Puts all photos' features on disk first, since each one's neighbours may be anywhere."""
+        narrator, own_folder = self._narrator, folder / fingerprint(self._source.recipe)
+        for other in set(folder.glob("*")) - {own_folder}:
+            shutil.rmtree(other)
+        photos = [photo for (photo,) in examples]
+        faults = write_shards(own_folder, photos, self._source, skip_broken=True)
+        is_sound = np.array([place not in faults for place in range(len(photos))])
+        store, groups = None, np.zeros((0, 1, 1), int)
+        if is_sound.any():
+            store = FeatureShards(own_folder)
+            pooled = np.empty((len(store), self._source.shape[-1]), np.float32)
+            for row, values in enumerate(store.images()):
+                pooled[row] = narrator.statistics.standardise(Features.whole(values).pooled())
+            neighbours = nearest_neighbours(pooled, narrator.neighbours_needed)
+            groups = narrator.groups(np.arange(len(store))[:, None], neighbours)
+        row_of = np.cumsum(is_sound) - 1
+        return lambda places: _Inputs(
+            store, groups[row_of[places][is_sound[places]]], [faults.get(place) for place in places]
+        )
+
+    def _describe(self, inputs: _Inputs, total: int) -> list[_Outcome]:
+        texts = []
+        if inputs.store is not None and (count := len(inputs.groups)):
+            # A short chunk is filled up to the others' batch, or it would be compiled anew.
+            batch = min(self._narrator.config.decode.batch_size, EXAMPLES_PER_CHUNK, total)
+            groups = inputs.groups[np.arange(max(count, batch)) % count]
+            texts = self._narrator.describe(self._params, inputs.store, groups)
+        remaining = iter(texts)
+        return [_Outcome("" if error else next(remaining), error) for error in inputs.errors]
+
+
+def _read_chunk(file: Path) -> list[_Outcome]:
+    return [_Outcome(*outcome) for outcome in read_json(file)]
+
+
+def _fault(example: Example) -> str:
+    """Why the example cannot be read, or nothing."""
+    return next((str(x) for x in map(Entry.attempt, example) if isinstance(x, InputError)), "")
+
+
+def _nothing_readable(bulk: BulkInput, first_error: str) -> InputError:
+    return InputError(f"Nothing in {bulk.path} can be captioned. {first_error}")
