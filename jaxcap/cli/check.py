@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -37,7 +38,9 @@ def run(arguments: argparse.Namespace) -> None:
         print(json.dumps(findings.to_json(), indent=1))
     else:
         text = "\n".join([*_describe(findings), "", *_list_problems(findings)])
-        print(text.encode(errors="backslashreplace").decode())  # It may quote broken text.
+        # It may quote broken text, or letters that the terminal lacks.
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _describe(findings: "Findings") -> Iterator[str]:

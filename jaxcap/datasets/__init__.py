@@ -4,7 +4,10 @@ A benchmark's reader is a module with `FORMAT`, `LAYOUT` (for messages), `recogn
 Its `FILES` are the fixed names by which a user may also point at its folder.
 """
 
+import contextlib
+import gc
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -56,6 +59,19 @@ def read_dataset(path: PathLike, columns: Columns = _USUAL_COLUMNS) -> Dataset:
     return dataset
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Annotations are millions of objects without cycles, which it would search again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def survey_dataset(path: PathLike, columns: Columns = _USUAL_COLUMNS) -> tuple[Dataset, Problems]:
     """As `read_dataset`, but returns all that can be read, beside what is wrong with it."""
     path, problems = Path(path).expanduser(), Problems()
