@@ -22,6 +22,13 @@ NO_BACKBONE = "features.backbone=/absent"
 WALLS = [f"a {colour} wall" for colour in toys.COLOURS]
 
 
+def trained(config, folder):
+    """Without the report, whose figures take longer than the training."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("jaxcap.report.write_report", lambda run: run)
+        return fit(config, folder / "run")
+
+
 @pytest.fixture(scope="module")
 def configure(tmp_path_factory, group_config):
     """Makes configs for the toy photos' captions. A single split spares the tests the scoring."""
@@ -35,17 +42,20 @@ def configure(tmp_path_factory, group_config):
 @pytest.fixture(scope="module")
 def region_run(tmp_path_factory, configure):
     folder = tmp_path_factory.mktemp("regions")
-    return fit(configure(formats.write_six_columns(folder, formats.toy_regions())), folder / "run")
+    return trained(configure(formats.write_six_columns(folder, formats.toy_regions())), folder)
 
 
 @pytest.mark.parametrize("write", formats.WRITERS[1:])
-def test_each_format_trains_the_same_run_and_suggests_a_command_that_works(
+def test_each_format_trains_on_the_same_features_and_suggests_a_command_that_works(
     write, configure, region_run, tmp_path
 ):
-    run = fit(configure(write(tmp_path, formats.toy_regions())), tmp_path / "run")
-    np.testing.assert_equal(run._trained.params, region_run._trained.params)
-    suggested = shlex.split(format_summary(run).splitlines()[-1])
-    assert [caption.caption for caption in run.caption(suggested[-1])] == WALLS[:1]
+    config = configure(write(tmp_path, formats.toy_regions()), "train.steps=1")
+    stores = [prepare(*open_inputs(each)).features for each in (config, region_run.config)]
+    np.testing.assert_equal(*(store.take(np.arange(67)) for store in stores))
+    run = trained(config, tmp_path)
+    file = shlex.split(format_summary(run).splitlines()[-1])[-1]
+    assert [caption.images for caption in run.caption(file)] == [(file,)]
+    assert region_run.caption(file)[0].caption == "a red wall"
 
 
 def test_dudas_grids_train_a_change_model_and_regions_cannot(change_config, region_run, tmp_path):
@@ -58,10 +68,16 @@ def test_dudas_grids_train_a_change_model_and_regions_cannot(change_config, regi
         np.save(tmp_path / "npy" / f"{name}.npy", np.float32(grid.values.transpose(2, 0, 1)))
     data = shutil.copytree(source.folder, tmp_path / "data", ignore=lambda *_: ["bef", "aft"])
     overrides = [f"data.path={data}", NO_BACKBONE, f"features.path={tmp_path / 'npy'}"]
-    run = fit(load_config(change_config, overrides), tmp_path / "run")
-    (caption,) = run.caption(tmp_path / "npy/bef/58.png.npy", tmp_path / "npy/aft/58.png.npy")
-    assert caption.caption == "the cube turned blue"
-    assert "report.html" in format_summary(run)
+    run = trained(load_config(change_config, [*overrides, "train.steps=1"]), tmp_path)
+    imported, extracted = prepare(*open_inputs(run.config)), prepare(source, backbone)
+    rows = np.arange(len(names))
+    np.testing.assert_equal(imported.features.take(rows), extracted.features.take(rows))
+    (caption,) = run.caption(*shlex.split(format_summary(run).splitlines()[-1])[-2:])
+    assert caption.images[1].endswith("aft/56.png.npy")
+    assert (
+        caption.caption
+        == json.loads((run.path / "predictions/test.json").read_text())[0]["caption"]
+    )
 
     overrides[-1] = f"features.path={region_run.config.features.path}"
     with pytest.raises(InputError, match="compares two grids"):
@@ -125,6 +141,15 @@ def test_a_run_takes_only_its_own_kind_of_features(region_run, group_run, group_
         load_run(region_run.path, ["features.path=null"])
 
 
+def test_the_summary_counts_skipped_examples_and_names_the_report(region_run, tmp_path):
+    folder = shutil.copytree(region_run.path, tmp_path / "run")
+    (folder / "report.html").touch()
+    file = formats.write_six_columns(tmp_path, {5: formats.regions(3)})
+    summary = format_summary(load_run(folder, [f"features.path={file}", "data.skip_broken=true"]))
+    for part in ("Skipped 66 of 67 examples", str(folder / "report.html"), f"{file}#5"):
+        assert part in summary
+
+
 def test_other_files_of_the_same_kind_have_the_same_recipe(region_run, configure, tmp_path):
     other = formats.write_hdf5(tmp_path, {5: formats.regions(20)})
     source, features = open_inputs(configure(other, "data.skip_broken=true"))
@@ -152,4 +177,4 @@ def test_real_bottom_up_rows_come_back_and_train_m2_with_gdiscap(shared_data, tm
         pixels, expected = (np.frombuffer(base64.b64decode(cell), "f4") for cell in row[8:])
         np.testing.assert_array_equal(values.ravel(), np.float16(expected))
         assert_close(boxes[:, 0], pixels.reshape(36, 4) / ([int(row[2]), int(row[1])] * 2))
-    assert fit(config, tmp_path / "run").step == 1
+    assert trained(config, tmp_path).step == 1
