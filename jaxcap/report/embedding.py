@@ -11,6 +11,7 @@ from PIL import Image
 from jaxcap.report.style import FONT, WIDTH
 
 _PNG = re.compile(r'(?<=href=")data:image/png;base64,([^"]+)(?=" id=)')
+_PIXELATED = 'style="image-rendering:crisp-edges;image-rendering:pixelated"'
 _SMALL_PNG_BYTES = 3000
 
 
@@ -21,9 +22,13 @@ class Embedded(NamedTuple):
 
 def embed(figure: Figure) -> Embedded:
     """An SVG for an `<img>`, in which browsers neither run scripts nor fetch anything."""
-    figure.savefig(buffer := StringIO(), format="svg", dpi=170, metadata={"Date": None})
+    # The browser scales the pictures, which Matplotlib would take a third of its time over.
+    for picture in (image for axes in figure.axes for image in axes.images):
+        picture.set_interpolation("none")
+    figure.savefig(buffer := StringIO(), format="svg", metadata={"Date": None})
+    svg = buffer.getvalue().replace(_PIXELATED, "")
     # Verdana, which most systems have, is about as wide as the font that the text was laid out in.
-    svg = buffer.getvalue().replace(f"'{FONT}'", f"'{FONT}', Verdana, sans-serif")
+    svg = svg.replace(f"'{FONT}'", f"'{FONT}', Verdana, sans-serif")
     address = _address("image/svg+xml", _PNG.sub(_as_jpeg, svg).encode())
     return Embedded(address, figure.get_figwidth() / WIDTH)
 

@@ -51,10 +51,17 @@ def _draw_photos(sheet: Sheet, top: float, shown: Illustration) -> float:
             sheet.rectangle(frame, fill=False, edgecolor=VERMILION, linewidth=1.8)
         below = Box(slot.left, slot.bottom + 0.04, slot.width, 8 * LINE)
         bottoms.append(_draw_caption(sheet, below, picture))
-    source = "references" if shown.references else "caption"
-    note = f"Bold words are distinctive: in this photo's {source}, and in no other's of the group."
-    key = Box(MARGIN, max(bottoms) + 0.03, INNER_WIDTH, LINE)
-    return sheet.paragraph(key, note, size=SMALL_FONT_SIZE, color=FAINT_INK)
+    return _draw_key(sheet, max(bottoms) + 0.03, shown)
+
+
+def _draw_key(sheet: Sheet, top: float, shown: Illustration) -> float:
+    if shown.references:
+        note = "Distinctive words, in bold, are in one photo's references only. The target's: "
+        note += ", ".join(shown.pictures[0].distinctive) or "none"
+    else:
+        note = "Words in bold are in one photo's caption only"
+    box = Box(MARGIN, top, INNER_WIDTH, 3 * LINE)
+    return sheet.paragraph(box, f"{note}.", size=SMALL_FONT_SIZE, color=FAINT_INK)
 
 
 def _draw_caption(sheet: Sheet, box: Box, picture: Picture) -> float:

@@ -12,7 +12,7 @@ from jaxcap.report.sheet import Box, Sheet
 
 ATTENTION_COLOURS, SIMILARITY_COLOURS = "inferno", "viridis"
 
-_BLANK = np.full((3, 4, 3), 224, np.uint8)
+_BLANK = np.full((120, 160, 3), 224, np.uint8)
 _PIXELS_PER_INCH = 200
 _OPACITY = 0.62
 _OUTLINED_BOXES = 3
@@ -52,7 +52,8 @@ class Regions:
         self, sheet: Sheet, slot: Box, values: np.ndarray, colours: str, low: float, high: float
     ) -> None:
         box = slot.fitted(self.aspect)
-        width, height = (max(1, round(_PIXELS_PER_INCH * side)) for side in (box.width, box.height))
+        width = max(1, min(round(_PIXELS_PER_INCH * box.width), 2 * self.pixels.shape[1]))
+        height = max(1, round(width / self.aspect))
         # Grey, so that every colour in the picture is one of the scale's.
         grey = Image.fromarray(self.pixels).convert("L").resize((width, height))
         below = np.asarray(grey, np.float32)[..., None]
