@@ -35,8 +35,8 @@ def draw_curves(records: Sequence[Record]) -> Figure | None:
     for tag, chart in zip(tags, charts, strict=True):
         for record in records:
             if curve := record.curves.get(tag):
-                unmarked = {"marker": ""} if len(curve) > _MOST_MARKED_POINTS else {}
-                style = line_style(record.number) | {"markersize": 2.5} | unmarked
+                style = line_style(record.number)
+                style["markersize"] = 2.5 if len(curve) <= _MOST_MARKED_POINTS else 0
                 chart.plot(list(curve), list(curve.values()), clip_on=False, **style)
         stage, _, name = tag.partition("/")
         # A fixed height spares Matplotlib from measuring all the ticks for each title.
@@ -94,6 +94,6 @@ def _tags(records: Sequence[Record]) -> list[str]:
     return [tag for tag in dict.fromkeys(wanted) if tag in logged]
 
 
-def _short(value: float, _: int) -> str:
+def _short(value: float, _: float) -> str:
     text = f"{value:.0e}".replace("e-0", "e-") if 0 < abs(value) < 1e-3 else f"{value:.4g}"
     return text.replace("-", "−")

@@ -117,7 +117,8 @@ def _load_illustration(
     ]
     prefix = f"{number}/"
     own = {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
-    return Illustration(**entry | {"pictures": pictures, "arrays": own})
+    fields: dict[str, Any] = entry | {"pictures": pictures, "arrays": own}
+    return Illustration(**fields)
 
 
 def _load_pixels(file: Path) -> np.ndarray | None:

@@ -2,7 +2,17 @@
 
 from jaxcap.report.gallery import Illustration, Picture
 from jaxcap.report.heat import ATTENTION_COLOURS, SIMILARITY_COLOURS, Regions
-from jaxcap.report.sheet import GAP, INNER_WIDTH, LINE, MARGIN, Box, Sheet, columns, shortened
+from jaxcap.report.sheet import (
+    GAP,
+    INNER_WIDTH,
+    LINE,
+    MARGIN,
+    Box,
+    Sheet,
+    columns,
+    shortened,
+    text_width,
+)
 from jaxcap.report.style import FAINT_INK, SMALL_FONT_SIZE, VERMILION
 from jaxcap.report.word_weights import draw_word_weights
 from jaxcap.text.tokenizer import words_of
@@ -10,6 +20,7 @@ from jaxcap.text.tokenizer import words_of
 _FEWEST_COLUMNS = 4
 _WORDS_IN_A_ROW = 9
 _MOST_WORDS = 36
+_LONGEST_BAR = 2.4
 
 
 def draw_group(sheet: Sheet, top: float, shown: Illustration) -> float:
@@ -87,7 +98,8 @@ def _draw_group_attention(sheet: Sheet, top: float, shown: Illustration, target:
         for place, (values, slot) in enumerate(zip(similarity, others, strict=True), start=1):
             sheet.text(slot.centre[0], top + LINE / 2, f"Similarity R to {place}", ha="center")
             target.draw(sheet, slot, values, SIMILARITY_COLOURS, *limits)
-        bar = Box(others[0].left, bars, others[-1].right - others[0].left, LINE)
+        span = others[-1].right - others[0].left
+        bar = Box(others[0].left, bars, span, LINE).fitted(_LONGEST_BAR / LINE)
         sheet.colour_bar(bar, SIMILARITY_COLOURS, *limits)
     return bars + LINE
 
@@ -106,4 +118,5 @@ def _draw_word_maps(sheet: Sheet, top: float, shown: Illustration, target: Regio
     which = "each word" if words == shown.words else f"the first {len(words)} words"
     note = f"The decoder's attention for {which}, as a share of that word's peak"
     sheet.text(MARGIN, top + LINE / 2, note, size=SMALL_FONT_SIZE, color=FAINT_INK)
-    return sheet.colour_bar(Box(MARGIN + 3.9, top, 1.3, LINE), ATTENTION_COLOURS, 0, 1)
+    left = MARGIN + text_width(note, SMALL_FONT_SIZE) + 2 * GAP
+    return sheet.colour_bar(Box(left, top, _LONGEST_BAR / 2, LINE), ATTENTION_COLOURS, 0, 1)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from matplotlib import colormaps
-from PIL import Image
+from PIL import Image, ImageOps
 
 from jaxcap.report.gallery import Picture
 from jaxcap.report.sheet import Box, Sheet
@@ -54,9 +54,9 @@ class Regions:
         box = slot.fitted(self.aspect)
         width = max(1, min(round(_PIXELS_PER_INCH * box.width), 2 * self.pixels.shape[1]))
         height = max(1, round(width / self.aspect))
-        # Grey, so that every colour in the picture is one of the scale's.
-        grey = Image.fromarray(self.pixels).convert("L").resize((width, height))
-        below = np.asarray(grey, np.float32)[..., None]
+        # Grey, so that every hue is one of the scale's, and stretched to show through the tint.
+        grey = ImageOps.autocontrast(Image.fromarray(self.pixels).convert("L"), cutoff=0.5)
+        below = np.asarray(grey.resize((width, height)), np.float32)[..., None]
         shares = (values - low) / (high - low) if high > low else np.full(values.shape, 0.5)
         owners = self._owners(values.shape, height, width)
         tint = colormaps[colours](shares.ravel(), bytes=True)[owners, :3]

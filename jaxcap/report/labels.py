@@ -24,6 +24,8 @@ _LABELS = {
     "memory_classification": "MemCls",
     "attention_spread": "Range of A",
     "self_critical": "Self-critical loss",
+    "to_captions": "Loss, to captions",
+    "to_images": "Loss, to images",
     "unfinished": "Unfinished share",
 }
 

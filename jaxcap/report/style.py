@@ -38,6 +38,7 @@ _FORMATS = (".png", ".pdf", ".svg")
 _SETTINGS = {
     "font.size": FONT_SIZE,
     "text.color": INK,
+    "text.hinting": "no_hinting",  # Hinted text is wider than the sheet measured it.
     "text.parse_math": False,  # A caption's dollar signs are dollars.
     "axes.titlesize": FONT_SIZE,
     "axes.linewidth": 0.6,

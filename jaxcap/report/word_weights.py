@@ -25,7 +25,7 @@ class _Row(NamedTuple):
 
 def draw_word_weights(sheet: Sheet, top: float, shown: Illustration) -> float:
     """Returns the bottom of what it drew. Without any weights, that is the caption alone."""
-    vectors = shown.arrays["vectors"].T if "vectors" in shown.arrays else []
+    vectors = shown.arrays.get("vectors", np.empty(0)).T
     rows = [_Row(*row, _SPEAKER_COLOURS) for row in zip(shown.vector_names, vectors, strict=True)]
     keys = {"Speaker's attention": _SPEAKER_COLOURS} if rows else {}
     if "cycle" in shown.arrays:
