@@ -10,7 +10,7 @@ demo: install
 	$(BIN)/python -m jaxcap.train --config quickstart
 
 test: lint
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

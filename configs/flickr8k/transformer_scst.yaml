@@ -8,9 +8,11 @@ extends: flickr8k/transformer
 train:
   init_from: flickr8k/transformer
   objective: self_critical
-  steps: 400
-  learning_rate: 1e-3
+  steps: 450
+  learning_rate: 7e-4
   warmup_steps: 10
-  decay_steps: 400
+  decay_steps: 450
   weight_decay: 0
-  validate_every: 100
+  validate_every: 150
+decode:
+  temperature: 0.7  # At 1, label smoothing puts a random word into most samples.

@@ -10,14 +10,15 @@ model:
   name: vsepp
   width: 256
   embedding_size: 128
-  dropout: 0.2
+  dropout: 0.3
 train:
-  steps: 1200
+  steps: 750
   max_epochs: 30
   batch_size: 128
-  learning_rate: 2e-3
+  optimizer: muon  # On hardest negatives Adam starts far more slowly.
+  learning_rate: 6e-3
   warmup_steps: 20
-  decay_steps: 1200
+  decay_steps: 750
   clip_norm: 2
   best_metric: recall_sum
-  validate_every: 300
+  validate_every: 250

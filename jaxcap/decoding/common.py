@@ -38,6 +38,12 @@ def start_state(cache: Any, max_length: int) -> State:
     return State(jnp.int32(0), tokens, jnp.zeros(shape), cache)
 
 
+def allowed_tokens(positions: jax.Array, vocabulary_size: int) -> jax.Array:
+    """`[..., V]`: what a caption may hold at `positions [...]`. It has a word before its end."""
+    ids = jnp.arange(vocabulary_size)
+    return (ids >= FIRST_WORD) | ((ids == END) & (positions[..., None] > 0))
+
+
 def next_log_probabilities(step: Step, state: State) -> tuple[jax.Array, Any]:
     """The model's log-probabilities `[B, K, V]`, at −∞ for what a caption may not hold next."""
     is_first, is_last = state.position == 0, state.position == state.tokens.shape[-1] - 1
@@ -45,7 +51,7 @@ def next_log_probabilities(step: Step, state: State) -> tuple[jax.Array, Any]:
     logits, cache = step(state.cache, latest, state.position)
 
     ids = jnp.arange(logits.shape[-1])
-    allowed = jnp.where(ids == END, ~is_first, (ids >= FIRST_WORD) & ~is_last)
+    allowed = allowed_tokens(state.position, len(ids)) & ((ids == END) | ~is_last)
     going_on = jnp.where(allowed, jax.nn.log_softmax(logits), -jnp.inf)
     padding = jnp.where(ids == PAD, 0, -jnp.inf)
     return jnp.where(state.finished[..., None], padding, going_on), cache

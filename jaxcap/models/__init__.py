@@ -11,8 +11,10 @@ from jaxcap.models.change.vacc import FusedDifference, VACCEncoder, ViewpointEnc
 from jaxcap.models.image.gdiscap import GroupMemoryAttention, MemoryClassifier
 from jaxcap.models.image.m2 import MeshedMemoryCaptioner
 from jaxcap.models.image.transformer import TransformerCaptioner
+from jaxcap.models.image.vsepp import VSEPP
 
 __all__ = [
+    "VSEPP",
     "Captioner",
     "Change",
     "ChangeCaptioner",

@@ -26,7 +26,7 @@ MODELS = {
     "mvam": "jaxcap.models:MVAMEncoder",
     "transformer": "jaxcap.models:TransformerCaptioner",
     "m2": "jaxcap.models:MeshedMemoryCaptioner",
-    "vsepp": "jaxcap.models.image.vsepp:VSEPP",
+    "vsepp": "jaxcap.models:VSEPP",
 }
 
 _ADDRESS = re.compile(r"(?P<module>\w+(\.\w+)*):(?P<name>\w+)")

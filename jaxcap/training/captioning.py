@@ -14,11 +14,9 @@ from jaxcap.training.caption_loss import CaptionLoss
 
 
 class CrossEntropyObjective:
-    loss_class = CaptionLoss
-
     def __init__(self, narrator: Narrator, sampler: Sampler, evaluator: Evaluator | None):
         config = narrator.config
-        self.loss = self.loss_class(
+        self.loss = CaptionLoss(
             narrator.model, config.loss, narrator.statistics, config.data.group_size
         )
         self._sampler, self._evaluator = sampler, evaluator

@@ -13,6 +13,7 @@ import numpy as np
 from jaxcap import losses
 from jaxcap.data.batch import Batch
 from jaxcap.data.sampler import Sampler
+from jaxcap.decoding.common import allowed_tokens
 from jaxcap.features.grids import Features
 from jaxcap.runs.evaluation import Evaluator
 from jaxcap.runs.narrator import Narrator
@@ -37,6 +38,8 @@ class Rewarded(NamedTuple):
 class SelfCriticalLoss(CaptionLoss):
     """Auxiliary terms are sized by the mean reward, since the surrogate hovers around zero."""
 
+    temperature: float = 1.0
+
     main_term: ClassVar[str] = "self_critical"
     yardstick: ClassVar[str] = "reward"
     # The gradient must be of the distribution that the candidates came from.
@@ -45,8 +48,12 @@ class SelfCriticalLoss(CaptionLoss):
     def terms(self, params: Any, rewarded: Any, keys: jax.Array) -> dict[str, Tally]:
         batch, candidates, rewards, baselines = rewarded
         logits, terms = self.read(params, batch, candidates, keys)
+        # Left in the softmax, a token that no search may choose soaks up the probability of every
+        # bad caption at no cost, and training collapses.
+        allowed = allowed_tokens(jnp.arange(logits.shape[-2]), logits.shape[-1])
+        policy = jnp.where(allowed, logits / self.temperature, -1e9)
         per_candidate = {
-            "self_critical": losses.self_critical_loss(logits, candidates, rewards - baselines),
+            "self_critical": losses.self_critical_loss(policy, candidates, rewards - baselines),
             "reward": rewards,
             "unfinished": ~(candidates == END).any(-1),
         }
@@ -55,11 +62,12 @@ class SelfCriticalLoss(CaptionLoss):
 
 
 class SelfCriticalObjective(CrossEntropyObjective):
-    loss_class = SelfCriticalLoss
-
     def __init__(self, narrator: Narrator, sampler: Sampler, evaluator: Evaluator | None):
         super().__init__(narrator, sampler, evaluator)
         self._narrator, self._config = narrator, narrator.config
+        is_sampled = self._config.train.candidates == "sample"
+        temperature = self._config.decode.temperature if is_sampled else 1.0
+        self.loss = SelfCriticalLoss(**vars(self.loss), temperature=temperature)
         references = [example.captions for example in sampler.split.examples]
         self._reward = CiderReward(references, narrator.vocabulary)
         self._propose_in_parallel = parallel.map_in_parallel(self._propose, parallel.device_count())

@@ -110,3 +110,10 @@ def test_a_config_that_is_absent_or_its_own_parent_is_refused(tmp_path):
 def test_sections_that_do_not_fit_each_other_are_refused(name, override, message):
     with pytest.raises(InputError, match=message):
         check_config(load_config(name, [override]), devices=8)
+
+
+def test_a_config_that_two_parents_extend_counts_once():
+    config = load_config("coco/m2_gdiscap")
+    assert (config.model.name, config.model.options["encoder_layers"]) == ("m2", 3)
+    assert config.model.options["group_attention"]
+    assert config.train == load_config("coco/m2").train

@@ -148,3 +148,11 @@ def test_learning_rate_warms_up_then_decays_whatever_the_number_of_steps():
     rates = [learning_rate_schedule(config)(step) for step in (0, 1, 3, 8, 13, 99)]
     assert_close(rates, [0.25, 0.5, 1, 0.51, 0.02, 0.02])
     assert learning_rate_schedule(TrainConfig(learning_rate=0.5))(0) == 0.5
+
+
+def test_the_inverse_square_root_decay_is_the_transformers_schedule():
+    peak = (512 * 10_000) ** -0.5
+    config = TrainConfig(learning_rate=peak, warmup_steps=9_999, decay="inverse_sqrt")
+    for step in (1, 5_000, 10_000, 40_000):
+        expected = 512**-0.5 * min(step**-0.5, step * 10_000**-1.5)
+        assert_close(learning_rate_schedule(config)(step - 1) / expected, 1, 1e-3)
