@@ -28,10 +28,14 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def free_bytes(path: Path) -> int:
+    """The room on the disk where `path` is, or will be."""
+    return shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
+
+
 def check_disk_space(entry: Path, needed: int) -> None:
     """Refuses to begin a cache entry for which the disk lacks `needed` bytes."""
-    free = shutil.disk_usage(next(path for path in (entry, *entry.parents) if path.exists())).free
-    if needed > free:
+    if needed > (free := free_bytes(entry)):
         raise InputError(
             f"The features need about {needed / 1e6:,.0f} MB, and {cache_folder()} has "
             f"{free / 1e6:,.0f} MB free. Make room, or set JAXCAP_CACHE to a larger disk."

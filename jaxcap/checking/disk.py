@@ -4,12 +4,11 @@ import contextlib
 import dataclasses
 import math
 import re
-import shutil
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from jaxcap.cache import cache_folder
+from jaxcap.cache import cache_folder, free_bytes
 from jaxcap.config import FeaturesConfig
 from jaxcap.datasets import Dataset
 from jaxcap.datasets.problems import Problems
@@ -32,7 +31,7 @@ def estimate_disk(dataset: Dataset, features: FeaturesConfig, problems: Problems
     needed = len(dataset.image_names()) * (2 * math.prod(shape) + 4 * shape[-1])
     needed += sum(len(caption) for example in dataset.examples for caption in example.captions)
     cache = cache_folder()
-    free = shutil.disk_usage(next(f for f in (cache, *cache.parents) if f.exists())).free
+    free = free_bytes(cache)
     if needed > free:
         problems.warn(
             "too little disk",

@@ -2,12 +2,11 @@
 
 import collections
 import dataclasses
-from pathlib import Path
 from typing import Any
 
 from jaxcap.checking.captions import Coverage, Lengths, measure_captions
 from jaxcap.checking.disk import Disk, estimate_disk
-from jaxcap.checking.images import check_images
+from jaxcap.checking.images import check_features, check_images
 from jaxcap.config import DataConfig, FeaturesConfig
 from jaxcap.datasets import SPLITS, Dataset, Example, survey_dataset
 from jaxcap.datasets.problems import Problem, Problems
@@ -57,8 +56,8 @@ def check_dataset(
     missing = None
     if features.path is None:
         missing = check_images(dataset, problems, decode=decode)
-    elif not Path(features.path).expanduser().exists():
-        problems.error("missing file", f"{features.path} does not exist. Check features.path.")
+    else:
+        check_features(dataset, features, problems)
     return Findings(
         format=dataset.format,
         splits={split: counts[split] for split in SPLITS if split in counts},

@@ -1,4 +1,4 @@
-"""Finding the images that are missing or broken."""
+"""Finding the images that are missing or broken, or that lack their precomputed features."""
 
 import os
 import posixpath
@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from jaxcap.config import FeaturesConfig
 from jaxcap.datasets import Dataset
 from jaxcap.datasets.problems import Problems
 from jaxcap.errors import InputError
 from jaxcap.features.images import load_image
+from jaxcap.features.precomputed import Importer
 from jaxcap.progress import progress_bar
 
 # A folder that lacks more than this is one problem, an incomplete download, and not thousands.
@@ -47,6 +49,20 @@ def check_images(dataset: Dataset, problems: Problems, *, decode: bool) -> int:
     if decode:
         _decode_all(dataset.folder, present, problems)
     return len(example_of) - len(present)
+
+
+def check_features(dataset: Dataset, features: FeaturesConfig, problems: Problems) -> None:
+    """Records the images for which preparation would find no features, or several."""
+    try:
+        entries = Importer(features).locate(dataset.folder, dataset.image_names())
+    except InputError as error:
+        problems.error("missing features", str(error))
+        return
+    faults = [str(entry.attempt()) for entry in entries if entry.is_missing]
+    if len(faults) > MAX_LISTED_MISSING:
+        faults = [f"{len(faults):,} of {len(entries):,} images lack features. {faults[0]}"]
+    for fault in faults:
+        problems.error("missing features", fault)
 
 
 def _decode_all(folder: Path, names: Sequence[str], problems: Problems) -> None:

@@ -53,11 +53,7 @@ def _faults(
     key = fingerprint([source.recipe, [(entry.address, entry.stamp) for entry in entries]])
     file = cache_folder() / "screened" / f"{key}.json"
     suspects = read_json(file) if file.exists() else range(len(entries))
-    found = zip(suspects, pool.map(_fault, [entries[place] for place in suspects]), strict=True)
-    faults = {place: fault for place, fault in found if fault}
+    found = pool.map(Entry.fault, [entries[place] for place in suspects])
+    faults = {place: fault for place, fault in zip(suspects, found, strict=True) if fault}
     write_json(file, list(faults))
     return faults
-
-
-def _fault(entry: Entry) -> str | None:
-    return str(result) if isinstance(result := entry.attempt(), InputError) else None

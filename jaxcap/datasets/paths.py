@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
+from jaxcap.features.listing import visible_names
+
 
 def first_folder(root: Path, names: Iterable[str]) -> str:
     """The first of `names` that is a folder in `root`, or else the first of all."""
@@ -14,8 +16,7 @@ def first_folder(root: Path, names: Iterable[str]) -> str:
 
 
 def visible_files(folder: Path) -> list[Path]:
-    """A folder's entries, without those that macOS and an open Excel leave behind."""
-    return [folder / name for name in sorted(_entries(folder)) if not name.startswith((".", "~$"))]
+    return [folder / name for name in visible_names(_entries(folder))]
 
 
 def clean_path(written: str) -> str:

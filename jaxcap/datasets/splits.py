@@ -28,6 +28,11 @@ def split_called(name: str) -> str | None:
     return _SPLIT_OF.get(unicodedata.normalize("NFKC", name).strip().lower())
 
 
+def split_named(stem: str) -> str | None:
+    """The split of a table such as `test` or `test_set`, but not `blood_test` or `test_old`."""
+    return split_called(re.sub(r"[ _-]?(set|split|data)$", "", stem, flags=re.I))
+
+
 def known_split(name: str, place: str, problems: Problems) -> str | None:
     """As `split_called`, recording an error for an unknown name."""
     if not (split := split_called(name)):
@@ -45,15 +50,22 @@ def split_within(file_name: str) -> str | None:
 
 
 def with_seeded_splits(examples: Sequence[Example]) -> list[Example]:
-    """Splits by the ids alone, keeping together the examples that share an image."""
+    """Splits by the ids, keeping together the examples that share an image.
+
+    An example without a caption cannot be scored, so it is never held out.
+    """
+    captioned = {e.id for e in examples if any(map(str.strip, e.captions))}
     clusters = sorted(
         _clusters(examples),
         key=lambda ids: hashlib.sha256(_SEED + ascii(min(ids)).encode()).digest(),
     )
-    quota = max(1, min(round(HELD_OUT_SHARE * len(examples)), MAX_HELD_OUT))
+    quota = max(1, min(round(HELD_OUT_SHARE * len(captioned)), MAX_HELD_OUT))
     sizes = {"test": 0, "val": 0}
     split_of: dict[str, str] = {}
-    largest = max(reversed(clusters), key=len, default=None)
+    largest = max(
+        reversed(clusters), key=lambda ids: len(captioned.intersection(ids)), default=None
+    )
+    clusters = list(filter(captioned.issuperset, clusters))
     # Whole clusters may not fit the quota. A split that stays empty then takes the smallest one.
     for split in ("test", "val"):
         free = [ids for ids in clusters if ids is not largest and ids[0] not in split_of]

@@ -3,7 +3,7 @@
 import dataclasses
 import posixpath
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,13 @@ from jaxcap.datasets.columns import caption_columns, find_column, image_columns,
 from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.paths import FileFinder, clean_path, visible_files
 from jaxcap.datasets.problems import Problems
-from jaxcap.datasets.splits import known_split, split_called, with_seeded_splits
+from jaxcap.datasets.splits import (
+    known_split,
+    split_called,
+    split_named,
+    split_within,
+    with_seeded_splits,
+)
 from jaxcap.errors import InputError
 from jaxcap.files import PathLike
 from jaxcap.tables import SUFFIXES, ListCell, Row, Table, read_table
@@ -47,13 +53,17 @@ def find_tables(folder: Path) -> dict[Path, str | None]:
             if (split := split_called(subfolder.name))
             for table in _only(_tables_among(visible_files(subfolder)))
         }
-        if by_split := in_subfolders or {t: s for t in tables if (s := split_called(t.stem))}:
+        if by_split := in_subfolders or {t: s for t in tables if (s := split_named(t.stem))}:
             return dict(sorted(by_split.items(), key=lambda item: SPLITS.index(item[1])))
-    return dict.fromkeys(_only(tables))
+    return {table: _held_out_split(table) for table in _only(tables)}
 
 
 def read(path: Path, columns: Columns, problems: Problems) -> Dataset:
-    folder, tables = (path, find_tables(path)) if path.is_dir() else (path.parent, {path: None})
+    if path.is_dir():
+        folder, tables = path, find_tables(path)
+        _notice_unread(folder, tables, problems)
+    else:
+        folder, tables = path.parent, {path: _held_out_split(path)}
     entries = [
         entry
         for file, split in tables.items()
@@ -63,10 +73,16 @@ def read(path: Path, columns: Columns, problems: Problems) -> Dataset:
         raise InputError(f"{path} has tables of photos and tables of pairs. Keep one kind.")
     examples = _collect(entries, problems)
     if not any(entry.is_split_stated for entry in entries):
-        examples = _split_by_folder(examples)
+        examples = _split_by_folder(examples, entries)
         # Hugging Face calls undivided data "train".
         if {example.split for example in examples} <= {"", "train"}:
             examples = with_seeded_splits(examples)
+            if (mentioned := split_within(path.stem)) in ("val", "test") and path.is_file():
+                problems.notice(
+                    "seeded split",
+                    f"{path} is divided into train, val and test. "
+                    f"If all of it is the {mentioned} split, call it {mentioned}{path.suffix}.",
+                )
     return Dataset(FORMAT, folder, tuple(examples))
 
 
@@ -80,10 +96,33 @@ class _Entry(NamedTuple):
     is_split_stated: bool
 
 
+def _held_out_split(table: Path) -> str | None:
+    """The split of a lone table. One called `train` is undivided data."""
+    # Any other table may just happen to lie in a folder called `test`.
+    split = split_named(table.absolute().parent.name if _is_metadata(table) else table.stem)
+    return None if split == "train" else split
+
+
+def _notice_unread(folder: Path, tables: Collection[Path], problems: Problems) -> None:
+    files = visible_files(folder)
+    files += [f for f in sorted(folder.glob("*/metadata.*")) if f.parent in files]
+    for file in filter(_is_table, files):
+        if file not in tables:
+            problems.notice(
+                "table left out",
+                f"{file} is left out. To use it, name a table or a folder after each split "
+                "(train, val, test), or join the tables and add a split column.",
+            )
+
+
 def _tables_among(files: Sequence[Path]) -> list[Path]:
-    # Kaggle's Flickr8k has its table in captions.txt.
-    tables = [f for f in files if f.suffix.lower() in SUFFIXES or f.name == "captions.txt"]
+    tables = list(filter(_is_table, files))
     return list(filter(_is_metadata, tables)) or tables
+
+
+def _is_table(file: Path) -> bool:
+    # Kaggle's Flickr8k has its table in captions.txt.
+    return file.suffix.lower() in SUFFIXES or file.name == "captions.txt"
 
 
 def _is_metadata(table: Path) -> bool:
@@ -186,9 +225,10 @@ def _collect(entries: Sequence[_Entry], problems: Problems) -> list[Example]:
     return examples
 
 
-def _split_by_folder(examples: list[Example]) -> list[Example]:
+def _split_by_folder(examples: list[Example], entries: Sequence[_Entry]) -> list[Example]:
     """Takes the splits from paths such as `test/a.jpg`, if all images lie in such folders."""
-    splits = [{split_called(image.split("/")[0]) for image in e.images} for e in examples]
+    written = {entry.images: entry.names for entry in entries}
+    splits = [{split_called(name.split("/")[0]) for name in written[e.images]} for e in examples]
     if any(e.split for e in examples) or any(len(own) > 1 or None in own for own in splits):
         return examples
     return [

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxcap.cache import free_bytes
 from jaxcap.data.quiet_tensorflow import tf, tfds
 from jaxcap.errors import InputError
 from jaxcap.progress import progress_bar
@@ -63,7 +64,7 @@ def _holds_text(feature: Any) -> bool:
 def _make_room(source: Path, folder: Path, size: int) -> None:
     shutil.rmtree(folder, ignore_errors=True)  # What an interrupted copy left.
     folder.mkdir(parents=True)
-    if (free := shutil.disk_usage(folder).free) < size:
+    if (free := free_bytes(folder)) < size:
         raise InputError(
             f"The images of {source} need {size / 1e9:.1f} GB in {folder}, which has "
             f"{free / 1e9:.1f} GB free. Set JAXCAP_CACHE to a larger disk."

@@ -30,8 +30,10 @@ def files_under(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder, followlinks=True):
         here = Path(parent)
         above = {path.resolve() for path in (here, *here.parents) if path.is_relative_to(folder)}
-        folders[:] = [name for name in _visible(folders) if (here / name).resolve() not in above]
-        yield from (here / name for name in _visible(files))
+        folders[:] = [
+            name for name in visible_names(folders) if (here / name).resolve() not in above
+        ]
+        yield from (here / name for name in visible_names(files))
 
 
 def file_stamp(path: Path) -> tuple[int, int]:
@@ -40,5 +42,6 @@ def file_stamp(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def _visible(names: list[str]) -> list[str]:
+def visible_names(names: list[str]) -> list[str]:
+    """In order, without hidden ones and those that macOS and an open Excel leave behind."""
     return sorted(name for name in names if not name.startswith((".", "~$", "__MACOSX")))

@@ -38,6 +38,10 @@ class Entry:
         except InputError as error:
             return InputError(str(error))  # Its traceback would keep the file's content alive.
 
+    def fault(self) -> str | None:
+        """Why it cannot be read, if it cannot."""
+        return str(result) if isinstance(result := self.attempt(), InputError) else None
+
 
 class FeatureSource(Protocol):
     @property

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from jaxcap.datasets.table import find_tables
 from jaxcap.errors import InputError
 from jaxcap.features.precomputed.matching import coco_number
 from jaxcap.files import write_text
@@ -16,13 +17,18 @@ from jaxcap.runs.captions import Caption
 from jaxcap.tables import header_key, write_csv
 
 
-def check_output(out: Path, input_path: Path) -> None:
+def check_output(out: Path, input_path: Path, training_data: str | None) -> None:
     """Refuses now what could otherwise fail only once all the work was done."""
     if out.suffix.lower() not in (".csv", ".json") or out.is_dir():
         raise InputError(f"--out must name a .csv or a .json file, and {out} is neither.")
     if out.exists() and input_path.exists() and out.samefile(input_path):
         raise InputError(
             f"{out} is the input, which jaxcap never overwrites. Choose another --out."
+        )
+    if training_data and out.exists() and _is_annotation(out, Path(training_data).expanduser()):
+        raise InputError(
+            f"{out} may hold the annotations that the run was trained on, which jaxcap never "
+            f"overwrites. Choose an --out outside {training_data}."
         )
     folder = next(folder for folder in out.absolute().parents if folder.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
@@ -53,6 +59,16 @@ class BulkOutput:
             for row, caption in zip(self._bulk.rows, captions, strict=True)
         )
         write_csv(self._out, headers, rows)
+
+
+def _is_annotation(file: Path, data: Path) -> bool:
+    if not data.is_dir():
+        return data.exists() and file.samefile(data)
+    try:
+        tables = list(find_tables(data))
+    except InputError:  # Any of several tables may have been the one.
+        tables = list(data.glob("*.csv"))
+    return any(own.exists() and file.samefile(own) for own in (*tables, *data.glob("*.json")))
 
 
 def _unused(first: str, second: str, headers: Sequence[str]) -> str:

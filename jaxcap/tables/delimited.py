@@ -30,10 +30,10 @@ _SIGNED_NUMBER = re.compile(r"[+-][0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
 
 def read_delimited(file: Path, wanted: Sequence[str]) -> Table:
     lines = io.StringIO(read_table_text(file)).readlines()
-    # A tie means a single column, which the suffix's own delimiter is least likely to cut.
+    # A full tie means a single column, which the suffix's own delimiter is least likely to cut.
     delimiters = f"\t{_DELIMITERS}" if file.suffix.lower() == ".tsv" else _DELIMITERS
     first_rows = {delimiter: _first_rows(lines, delimiter) for delimiter in delimiters}
-    delimiter = max(delimiters, key=lambda choice: find_header(first_rows[choice], wanted)[0])
+    delimiter = max(delimiters, key=lambda choice: _fit(first_rows[choice], wanted))
     matches, index = find_header(first_rows[delimiter], wanted)
     if not matches:
         raise no_header(file, wanted, next(filter(str.strip, lines), "").strip())
@@ -72,6 +72,12 @@ def _first_rows(lines: Sequence[str], delimiter: str) -> list[Row]:
     return rows
 
 
+def _fit(rows: Sequence[Row], wanted: Sequence[str]) -> tuple[int, int]:
+    """The wanted headers, and then the cells: left whole, `image;name` passes for `image_name`."""
+    matches, index = find_header(rows, wanted)
+    return matches, len(rows[index].cells) if matches else 0
+
+
 def _body(
     file: Path, lines: Sequence[str], header: Row, delimiter: str, *, quoted: bool
 ) -> Iterator[Row]:
@@ -83,12 +89,22 @@ def _body(
         strict=True,
     )
     number, width = header.number + 1, len(header.cells)
+    named = max(column for column, name in enumerate(header.cells, start=1) if name.strip())
     try:
         for cells in reader:
+            if delimiter == "\t" and any("\n" in cell and "\t" in cell for cell in cells):
+                raise csv.Error("it encloses several rows")  # An inch mark has closed it.
             if len(cells) > width and not is_blank(cells[width:]):
                 raise InputError(
                     f"{file}, line {number} has {len(cells)} cells, but the header has {width}. "
                     f"Put double quotes around a cell that contains {delimiter!r}."
+                )
+            # A spreadsheet's column of notes fills the row, and has no space after the delimiter.
+            extra = next(filter(str.strip, cells[named:]), "")
+            if extra and (len(cells) != width or f"{delimiter} {extra}" in lines[number - 1]):
+                raise InputError(
+                    f"{file}, line {number} has text in a column without a header. Put double "
+                    f"quotes around a cell that contains {delimiter!r}, or name the column."
                 )
             if not is_blank(cells):
                 yield Row(number, tuple(map(_unescaped, cells[:width])))

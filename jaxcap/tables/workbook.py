@@ -86,13 +86,18 @@ def _values(file: Path, *, computed: bool) -> dict[str, dict[int, Sequence[Any]]
                 continue
             sheet.reset_dimensions()  # Some programs state them wrongly.
             rows = sheets[sheet.title] = {}
-            for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
-                cells += len(values)
+            for number, row in enumerate(sheet.iter_rows(), start=1):
+                cells += len(row)
                 if number > MAX_ROWS or cells > MAX_CELLS:
                     raise InputError(
                         f"{file} has over {MAX_ROWS:,} rows or {MAX_CELLS:,} cells, counting "
                         "empty ones. Save the table as CSV."
                     )
+                # An error such as #N/A is blank, as is a formula whose stored text is empty.
+                values = [
+                    "" if c.data_type == "e" or (c.data_type == "str" and not c.value) else c.value
+                    for c in row
+                ]
                 if values.count(None) < len(values):
                     rows[number] = values
     return sheets

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from jaxcap.cli import main
@@ -81,6 +82,19 @@ def test_precomputed_features_make_images_unnecessary(check, flawed):
     assert "features.path" in check(flawed, "features.path=nowhere")["problems"][1]
 
 
+def test_images_without_features_are_reported(check, flawed):
+    (folder := flawed.parent / "arrays").mkdir()
+    assert "holds no features" in check(flawed, f"features.path={folder}")["problems"][1]
+    for name in ("a", "b", "cut"):
+        np.savez(folder / f"{name}.npz", feat=np.ones((2, 4)))
+    found = check(flawed, f"features.path={folder}")
+    assert found["problem_counts"]["missing features"] == 1
+    assert "no features for gone.jpg" in found["problems"][1]
+    flawed.write_text("image,caption\n" + "".join(f"{n}.jpg,x\n" for n in range(101)))
+    (problem,) = check(flawed, f"features.path={folder}")["problems"]
+    assert "101 of 101 images lack features" in problem
+
+
 def test_an_image_that_pairs_share_across_splits_is_reported(check, tmp_path):
     (tmp_path / "t.csv").write_text("Old,after,caption,split\na,b,x,train\na,c,y,test")
     assert check(tmp_path, "data.columns.before=Old")["problem_counts"]["image in two splits"] == 1
@@ -111,6 +125,7 @@ def test_check_imports_neither_jax_nor_tensorflow(flawed):
     script = (
         "import sys; from jaxcap.cli import main;"
         "assert main(['check', sys.argv[1], 'data.min_word_count=2']) == 0;"
+        "assert main(['check', sys.argv[1], 'features.path=' + sys.argv[1]]) == 0;"
         "assert not {'jax', 'tensorflow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, flawed], check=True, capture_output=True)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from jaxcap import InputError
 from jaxcap.config import Columns
-from jaxcap.datasets import Example, read_dataset
+from jaxcap.datasets import Example, read_dataset, survey_dataset
 from jaxcap.datasets.splits import with_seeded_splits
 from jaxcap.datasets.table import read_image_table
 
@@ -168,7 +168,9 @@ def test_undivided_data_is_split_eight_to_one_to_one(tmp_path, name):
 
 
 def test_the_seeded_split_never_changes():
-    examples = with_seeded_splits([Example(f"{n}.jpg", "", (f"{n}.jpg",), ()) for n in range(20)])
+    examples = with_seeded_splits(
+        [Example(f"{n}.jpg", "", (f"{n}.jpg",), ("x",)) for n in range(20)]
+    )
     held_out = {"8.jpg": "val", "12.jpg": "test", "13.jpg": "test", "17.jpg": "val"}
     assert {e.id: e.split for e in examples if e.split != "train"} == held_out
 
@@ -207,3 +209,52 @@ def test_no_image_crosses_the_seeded_split_in_any_order_of_rows(tmp_path_factory
 def test_mistakes_are_named_with_their_place(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read_dataset(write(tmp_path, text))
+
+
+def photos(prefix="", count=10, caption="x"):
+    return "".join(f"{prefix}{n}.jpg,{caption}\n" for n in range(count))
+
+
+def sizes(dataset):
+    return {split: own["examples"] for split, own in dataset.counts().items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [
+        ("test.csv", "test"),
+        ("Dev set.csv", "val"),
+        ("test/metadata.csv", "test"),
+        ("test/photos.csv", None),
+        ("blood_test.csv", None),
+        ("train.csv", None),
+    ],
+)
+def test_a_lone_table_is_split_unless_it_is_named_as_held_out(tmp_path, name, split):
+    file = write(tmp_path, "image,caption\n" + photos(), name)
+    expected = {split: 10} if split else {"train": 8, "val": 1, "test": 1}
+    dataset, problems = survey_dataset(file)
+    assert sizes(dataset) == sizes(read_dataset(file.parent)) == expected
+    assert [p.kind for p in problems] == ["seeded split"] * (name == "blood_test.csv")
+
+
+def test_folders_state_splits_under_images_too(tmp_path):
+    write(tmp_path, "", "images/train/0.jpg")
+    file = write(tmp_path, "image,caption\n" + photos("train/") + photos("test/"))
+    assert sizes(read_dataset(file)) == {"train": 10, "test": 10}
+
+
+def test_blank_captions_are_never_held_out(tmp_path):
+    dataset = read_dataset(write(tmp_path, "image,caption\n" + photos() + photos("n", 90, " ")))
+    assert sizes(dataset) == {"train": 98, "val": 1, "test": 1}
+    assert all(e.captions == ("x",) for e in dataset.examples if e.split != "train")
+
+
+def test_each_table_that_is_left_out_is_named(tmp_path):
+    unread = ["eval.csv", "train_old.csv", "extra/metadata.csv"]
+    for number, name in enumerate(["train.csv", "test_set.csv", "__MACOSX/metadata.csv", *unread]):
+        write(tmp_path, "image,caption\n" + photos(f"{number}-"), name)
+    dataset, problems = survey_dataset(tmp_path)
+    assert sizes(dataset) == {"train": 10, "test": 10}
+    for name, problem in zip(unread, problems, strict=True):
+        assert (problem.level, f"{name} is left out" in problem.message) == ("notice", True)

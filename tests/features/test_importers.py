@@ -208,6 +208,7 @@ def test_a_path_without_features_is_refused(tmp_path):
         (["bef/2.png", "aft/1.png"], ["bef/1", "bef/2"], ["bef/2", None]),
         (["bef/1.png", "aft/1.png"], ["1"], [None, None]),
         (["007.jpg", "7.jpg"], ["7"], [None, "7"]),
+        (["test/1.jpg", "test/2.jpg"], ["train/1", "train/2", "test/1"], ["test/1", None]),
         (["1.png"], ["1.jpg"], [None]),
         (["IMG_0042.jpg"], ["42"], [None]),
         (["1.jpg"], ["x/1", "y/1"], [None]),

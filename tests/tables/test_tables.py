@@ -60,6 +60,8 @@ def test_a_tsv_without_quoting_keeps_its_quotation_marks(tmp_path):
     [
         ("t.csv", "image,caption\na.jpg,a dog, running", "line 2 has 3 cells.*double quotes"),
         ("t.csv", 'image,caption\na.jpg,"a dog\nb.jpg,a cat', "line 2: a quotation mark"),
+        ("t.csv", "image,caption,,\na.jpg,red,white", "line 2 has text in a column without"),
+        ("t.csv", "image,caption,\na.jpg,red, white", "line 2 has text in a column without"),
         ("t.csv", "a.jpg,a dog", "no header row.*data.columns"),
         ("t.csv", "\n", "is empty"),
         ("t.csv", "image\né.jpg\n".encode() + "é.png".encode("cp1252"), "mixes.*line 3"),
@@ -166,3 +168,28 @@ def test_what_is_written_is_read_back(tmp_path_factory, captions):
     file, rows = tmp_path_factory.getbasetemp() / "round.csv", [("a.jpg", c) for c in captions]
     write_csv(file, WANTED, rows)
     assert [row.cells for row in read_table(file, WANTED).rows] == rows
+
+
+def test_an_inch_mark_does_not_close_the_quotation_mark_of_an_earlier_row(tmp_path):
+    table = read(tmp_path / "t.tsv", 'image\tcaption\na\t"Air shoe\nb\tblue\nc\tscreen 15"\n')
+    assert [row.cells[1] for row in table.rows] == ['"Air shoe', "blue", 'screen 15"']
+    table = read(tmp_path / "t.tsv", 'image\tcaption\na\t"two\nlines"\n')
+    assert table.rows[0].cells == ("a", "two\nlines")
+
+
+def test_a_column_of_notes_needs_no_header(tmp_path):
+    table = read(tmp_path / "t.csv", 'image,caption,,\na.jpg,"red, white",,redo\n')
+    assert table.rows[0].cells == ("a.jpg", "red, white", "redo")
+
+
+def test_two_headers_are_not_taken_for_one(tmp_path):
+    (tmp_path / "t.csv").write_text("image;name\na.jpg;Red shoe\n")
+    assert read_table(tmp_path / "t.csv", ("image", "image_name")).headers == ("image", "name")
+
+
+@pytest.mark.parametrize("result", [b't="str"><f>X</f><v></v>', b't="e"><f>X</f><v>#N/A</v>'])
+def test_empty_results_and_errors_are_blank(tmp_path, result):
+    rows = [WANTED, ["a", "=X"], ["b", "#REF!"], ["c", "NA"], ["d", "null"]]
+    file = write_workbook(tmp_path / "t.xlsx", data=rows)
+    edit_sheet(file, b"><f>X</f><v />", b" " + result)
+    assert [row.cells[1] for row in read_table(file, WANTED).rows] == ["", "", "NA", "null"]

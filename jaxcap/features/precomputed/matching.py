@@ -35,18 +35,20 @@ def match_names(images: Sequence[str], stored: Sequence[str]) -> list[Match]:
     """
     wanted, offered = list(map(_parse, images)), list(map(_parse, stored))
     image_folders = {ending for name in wanted for ending in _endings(name.folders)}
-    by_key = collections.defaultdict(list)
+    by_key, scopes = collections.defaultdict(list), set()
     for place, name in enumerate(offered):
         # Features in a folder that is called like one of the images' are for that folder alone.
         scope = next(ending for ending in _endings(name.folders) if ending in image_folders)
+        scopes.add(scope)
         for key in _keys(name):
             by_key[scope, key].append(place)
 
     matches, claims = [], collections.defaultdict(list)
     for image, name in enumerate(wanted):
+        # Where an image's folder has features of its own, no other folder's stand in.
+        scope = next((ending for ending in _endings(name.folders) if ending in scopes), ())
         fits = {
             place: (len(scope), _closeness(name, offered[place]))
-            for scope in _endings(name.folders)
             for key in _keys(name)
             for place in by_key.get((scope, key), ())
             if offered[place].extension in ("", name.extension) or not name.extension
