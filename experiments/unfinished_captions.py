@@ -7,10 +7,9 @@ import json
 import sys
 from pathlib import Path
 
-DANGLING = frozenset(
-    "a an the and or but of with in on at to for from by into onto near over under through "
-    "his her their its is are while as that next".split()  # noqa: SIM905
-)
+_WORDS = """a an the and or but of with in on at to for from by into onto near over under through
+his her their its is are while as that next"""
+DANGLING = frozenset(_WORDS.split())
 
 for name in sys.argv[1:]:
     results = json.loads(Path(name).read_text(encoding="utf-8"))

@@ -15,7 +15,7 @@ os.environ.update(
     JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.2",
     HF_HUB_OFFLINE="1",
 )
-# Halves the time to compile. XLA aborts on a flag that it does not know, so only where it was tried.
+# Halves the time to compile. XLA aborts on a flag that it does not know, so only where tried.
 if importlib.metadata.version("jaxlib").startswith("0.10."):
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 

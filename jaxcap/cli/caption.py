@@ -21,6 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print a list of JSON objects")
     parser.add_argument(
+        "--figure", metavar="FILE", help="also draw the attention, as .png, .pdf or .svg"
+    )
+    parser.add_argument(
         "--input",
         metavar="TABLE_OR_FOLDER",
         help="caption all of these into --out; run it again to resume",
@@ -37,11 +40,20 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--input and --out go together, as in --input photos --out captions.csv.")
     if bool(images) == (arguments.input is not None):
         raise InputError("Name either the images to describe, or --input and --out.")
+    if arguments.figure:
+        from jaxcap.report.style import check_figure_file, save_figure
+
+        if not images:
+            raise InputError("--figure draws the images that you name. Leave out --input.")
+        check_figure_file(arguments.figure)
 
     from jaxcap.runs.run import load_run
 
     trained = load_run(arguments.run, overrides)
-    if images:
+    if arguments.figure:
+        captions, figure = trained.caption_and_draw(images)
+        save_figure(figure, arguments.figure)
+    elif images:
         captions = trained.caption(*images)
     else:
         captions = trained.caption_all(arguments.input, arguments.out)

@@ -56,6 +56,10 @@ class Sampler:
                 "List more, or lower data.group_size."
             )
 
+    def epoch_size(self) -> int:
+        """The places in batches that the first epoch fills, mere neighbours included."""
+        return self._epoch(0)[0].size
+
     def specimen(self) -> Batch:
         """One group, with the types and the inner shapes of every batch."""
         size = self._config.data.group_size

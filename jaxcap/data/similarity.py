@@ -8,11 +8,14 @@ import numpy as np
 
 from jaxcap.data.neighbours import nearest_neighbours
 from jaxcap.data.split import Split
+from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError
 from jaxcap.metrics.inputs import Source, read_groups
 from jaxcap.metrics.notes import say_once
 
 logger = logging.getLogger(__name__)
+
+SCORED_NEIGHBOURS = 5  # GdisCap's K.
 
 # (split, count) -> the places [examples, at most count] of each one's neighbours, nearest first.
 Similarity = Callable[[Split, int], np.ndarray]
@@ -31,13 +34,26 @@ class FixedGroups:
 
     def __call__(self, split: Split, count: int) -> np.ndarray:
         place_of = {example.id: place for place, example in enumerate(split.examples)}
-        if not (groups := self.within(place_of, split.name)):
+        if not (groups := self._within(place_of, split.name)):
             say_once(logger, f"The groups file has no {split.name} ids, so features group those.")
             return by_features(split, count)
-        count = min(count, *map(len, groups))
+        if (fewest := min(map(len, groups))) < min(count, SCORED_NEIGHBOURS):
+            id_ = split.examples[list(map(len, groups)).index(fewest)].id
+            say_once(logger, f"{id_} has only {fewest} neighbours, so all photos get that many.")
+        count = min(count, fewest)
         return np.array([[place_of[id_] for id_ in group[:count]] for group in groups], np.int32)
 
-    def within(self, ids: Collection[str], split: str, needed: int = 1) -> list[list[str]]:
+    def check_fits(self, dataset: Dataset, needed: int) -> None:
+        listed = [
+            self._within({e.id for e in dataset.examples if e.split == s and e.captions}, s, needed)
+            for s in dataset.counts()
+        ]
+        if not any(listed):
+            raise InputError(
+                f"{self._file} has none of the ids in {dataset.folder}. Check data.groups."
+            )
+
+    def _within(self, ids: Collection[str], split: str, needed: int = 1) -> list[list[str]]:
         """Each id's neighbours among `ids`, or nothing if the file is about other splits."""
         if not any(id_ in self._groups for id_ in ids):
             return []

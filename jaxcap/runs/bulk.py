@@ -56,7 +56,7 @@ class BulkCaptioner:
         """A caption for each row. Rows that name the same files are captioned once."""
         examples = {row.addresses: row.images for row in bulk.rows}
         if all(any(image.is_missing for image in own) for own in examples.values()):
-            raise _nothing_readable(bulk, _fault(bulk.rows[0].images))
+            raise _nothing_readable(bulk, next(filter(None, map(Entry.fault, bulk.rows[0].images))))
         folder = cache_folder() / "captions" / fingerprint(str(out.resolve()))
         with building(folder):
             outcomes = self._resume(list(examples.values()), folder)
@@ -81,7 +81,7 @@ class BulkCaptioner:
             with progress_bar("Captioning", len(examples), "example", initial=done) as bar:
                 for file, places in chunks.items():
                     if not file.exists():
-                        outcomes = self._describe(inputs_of(places), len(examples))
+                        outcomes = self._describe(inputs_of(places), places.start, len(examples))
                         write_text(file, json.dumps(outcomes))  # As ASCII: any file name fits.
                         bar.update(len(places))
         shutil.rmtree(folder / "features", ignore_errors=True)
@@ -122,7 +122,7 @@ class BulkCaptioner:
             file
             for file in kept & set(chunks)
             for place, outcome in zip(chunks[file], _read_chunk(file), strict=True)
-            if outcome.error and not _fault(examples[place])
+            if outcome.error and not any(map(Entry.fault, examples[place]))
         }
         if mended and self._narrator.neighbours_needed:
             mended = kept
@@ -171,24 +171,19 @@ class BulkCaptioner:
             store, groups[row_of[places][is_sound[places]]], [faults.get(place) for place in places]
         )
 
-    def _describe(self, inputs: _Inputs, total: int) -> list[_Outcome]:
+    def _describe(self, inputs: _Inputs, first_place: int, total: int) -> list[_Outcome]:
         texts = []
         if inputs.store is not None and (count := len(inputs.groups)):
             # A short chunk is filled up to the others' batch, or it would be compiled anew.
             batch = min(self._narrator.config.decode.batch_size, EXAMPLES_PER_CHUNK, total)
             groups = inputs.groups[np.arange(max(count, batch)) % count]
-            texts = self._narrator.describe(self._params, inputs.store, groups)
+            texts = self._narrator.describe(self._params, inputs.store, groups, first_place)
         remaining = iter(texts)
         return [_Outcome("" if error else next(remaining), error) for error in inputs.errors]
 
 
 def _read_chunk(file: Path) -> list[_Outcome]:
     return [_Outcome(*outcome) for outcome in read_json(file)]
-
-
-def _fault(example: Example) -> str:
-    """Why the example cannot be read, or nothing."""
-    return next((str(x) for x in map(Entry.attempt, example) if isinstance(x, InputError)), "")
 
 
 def _nothing_readable(bulk: BulkInput, first_error: str) -> InputError:

@@ -28,11 +28,14 @@ class Checkpoints:
             cleanup_tmp_directories=not read_only,
         )
         self._manager = ocp.CheckpointManager(folder.absolute(), options=options)
-        best_step = None if read_only else self._manager.best_step()
-        record = (self._manager.metrics(best_step) if best_step else None) or {}
-        self._record = _merit(record)
-        # The step that last raised the merit. The best checkpoint may be a later one that ties.
-        self.improved_at: int | None = record.get("improved_at", best_step) if record else None
+        # Validations since the merit last rose. A tie is kept as the best, but is no rise.
+        self.stale, self._record = 0, -math.inf
+        if not read_only and (latest := self.latest_step):
+            self.stale = int(self._metrics(latest).get("stale", 0))
+            self._record = _merit(self._metrics(self._manager.best_step() or latest))
+
+    def _metrics(self, step: int) -> dict[str, float]:
+        return self._manager.metrics(step) or {}
 
     def __enter__(self) -> Self:
         return self
@@ -50,9 +53,10 @@ class Checkpoints:
             params=ocp.args.StandardSave(jax.device_get(params)),
             optimizer=ocp.args.StandardSave(jax.device_get(optimizer)),
         )
-        if merit is not None and merit > self._record:
-            self._record, self.improved_at = merit, step
-        metrics = {} if merit is None else {"merit": merit, "improved_at": self.improved_at}
+        if merit is not None:
+            self.stale = 0 if merit > self._record else self.stale + 1
+            self._record = max(self._record, merit)
+        metrics = {"stale": self.stale} | ({} if merit is None else {"merit": merit})
         self._manager.save(step, args=items, metrics=metrics, force=True)
 
     def restore_best(self) -> tuple[int, Any]:

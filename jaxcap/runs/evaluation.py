@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from jaxcap.config import DecodeConfig
-from jaxcap.data.similarity import Similarity, by_features
+from jaxcap.data.similarity import SCORED_NEIGHBOURS, Similarity, by_features
 from jaxcap.data.split import Split
 from jaxcap.datasets import Example
 from jaxcap.errors import InputError, suggest
@@ -20,8 +20,6 @@ from jaxcap.runs.narrator import Narrator
 
 if TYPE_CHECKING:
     from jaxcap.data.prepared import PreparedDataset
-
-SCORED_NEIGHBOURS = 5  # GdisCap's K.
 
 
 class Origin(NamedTuple):
@@ -103,7 +101,10 @@ class Evaluator:
                 for example, others in zip(scored, neighbours, strict=True)
             }
         if captioned is not self.split:  # Only features can group a photo without captions.
-            neighbours = by_features(self.split, count)
+            places = np.flatnonzero([bool(example.captions) for example in self.split.examples])
+            among_captioned = places[neighbours[:, :count]]
+            neighbours = by_features(self.split, among_captioned.shape[1])
+            neighbours[places] = among_captioned
         # [examples, group, images]: the feature rows that the model sees for each caption.
         self.rows = narrator.groups(self.split.rows, neighbours)
 

@@ -78,6 +78,13 @@ class RunFolder:
         check_format_version(manifest, FORMAT_VERSION, self.manifest_file)
         return manifest
 
+    def check_has_checkpoint(self) -> None:
+        self.read_manifest()
+        if not self.has_checkpoint:
+            raise InputError(
+                f"{self.path} has no checkpoint. Let it train further, or copy all of it."
+            )
+
     def check_can_train(self, config: Config) -> None:
         """Refuses a folder that holds anything but a run of this config."""
         if not self.holds_run:

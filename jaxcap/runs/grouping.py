@@ -4,6 +4,7 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from jaxcap.config import load_config
 from jaxcap.data.similarity import FixedGroups, Similarity, by_features
 from jaxcap.errors import InputError
 from jaxcap.models.registry import is_retrieval
@@ -20,13 +21,17 @@ def open_similarity(source: Path | None, dataset: "PreparedDataset") -> Similari
         return by_features
     if source.suffix == ".json":
         return FixedGroups(source)
-    folder = RunFolder(source)
-    trained = Trained.load(folder)
-    if not is_retrieval(trained.config.model.name):
-        raise InputError(
-            f"data.groups needs a run of VSE++, and {source} is one of "
-            f"{trained.config.model.name}. Name a config such as flickr8k/vsepp, or its run."
-        )
+    check_is_vsepp(folder := RunFolder(source))
     folder.check_same_features(dataset.manifest["preprocessing"])
+    trained = Trained.load(folder)
     retriever = Retriever(trained.config, trained.vocabulary, trained.statistics)
     return functools.partial(retriever.neighbours, trained.params, dataset.pooled)
+
+
+def check_is_vsepp(folder: RunFolder) -> None:
+    folder.check_has_checkpoint()
+    if not is_retrieval(name := load_config(folder.config_file).model.name):
+        raise InputError(
+            f"data.groups needs a run of VSE++, and {folder.path} is one of {name}. "
+            "Name a run of a config such as flickr8k/vsepp."
+        )

@@ -37,14 +37,20 @@ class Narrator:
         """`[N, S, I]`, from each example's `rows [N, I]` and its neighbours' places `[N, ?]`."""
         return np.concatenate([rows[:, None], rows[neighbours[:, : self.neighbours_needed]]], 1)
 
-    def describe(self, params: Any, store: FeatureStore, groups: np.ndarray) -> list[str]:
-        """One caption for the first member of each of `groups [N, S, I]`, rows of `store`."""
+    def describe(
+        self, params: Any, store: FeatureStore, groups: np.ndarray, first_place: int = 0
+    ) -> list[str]:
+        """One caption for the first member of each of `groups [N, S, I]`, rows of `store`.
+
+        A sample's random key follows from its place, counted from `first_place`.
+        """
         params = parallel.replicate(params, self._devices)
         batches = parallel.even_batches(len(groups), self.config.decode.batch_size, self._devices)
         captions: list[str] = []
         with progress_bar("Captioning", len(groups), "example", transient=True) as bar:
             for places, real in batches:
-                tokens = self._describe_in_parallel(params, (store.take(groups[places]), places))
+                batch = (store.take(groups[places]), first_place + places)
+                tokens = self._describe_in_parallel(params, batch)
                 captions += map(self.vocabulary.decode, tokens[:real].tolist())
                 bar.update(real)
         return captions

@@ -5,6 +5,7 @@ import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from jaxcap.config.loading import Overrides, parse_overrides
 from jaxcap.data.neighbours import nearest_neighbours
 from jaxcap.data.preparation import open_features, prepare, read_source, skip_broken
 from jaxcap.data.prepared import PreparedDataset
+from jaxcap.data.similarity import FixedGroups
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed import Importer, is_precomputed
@@ -32,6 +34,9 @@ from jaxcap.runs.narrator import Narrator
 from jaxcap.runs.retriever import Retriever
 from jaxcap.runs.trained import Trained
 from jaxcap.validation import check_dataset_fits
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 logger = logging.getLogger(__name__)
 
@@ -66,12 +71,18 @@ class Run:
         A group model contrasts each photo with the most similar of the others given. A run on
         precomputed features takes feature files, or `FILE#ID` for one of a file's images.
         """
-        features, groups, names = self._read_files(images)
-        texts = self._narrator.describe(self._trained.params, features, groups)
-        return [
-            Caption(tuple(names[row] for row in group[0]), text)
-            for group, text in zip(groups, texts, strict=True)
-        ]
+        return self._describe(self._read_files(images))
+
+    def figure(self, *images: PathLike) -> "Figure":
+        """The captions that `caption` gives, drawn with what the model attended to."""
+        return self.caption_and_draw(images)[1]
+
+    def caption_and_draw(self, images: Sequence[PathLike]) -> tuple[list[Caption], "Figure"]:
+        from jaxcap.runs.illustration import draw_captions
+
+        captions = self._describe(files := self._read_files(images))
+        texts = [caption.caption for caption in captions]
+        return captions, draw_captions(self._narrator, self._trained.params, *files, texts)
 
     def caption_all(self, table_or_folder: PathLike, out: PathLike) -> list[Caption]:
         """Describes all that a table, a folder or a feature file holds, and writes the file `out`.
@@ -83,7 +94,7 @@ class Run:
           A caption for each row. One whose file is missing or broken is empty, with an `error`.
         """
         path, out = Path(table_or_folder).expanduser(), Path(out).expanduser()
-        check_output(out, path)
+        check_output(out, path, self.config.data.path)
         # The headers of the training table need not be those of this one.
         columns = [self.config.data.columns]
         if Columns() != columns[0] == load_config(self._folder.config_file).data.columns:
@@ -115,6 +126,8 @@ class Run:
         features = self._open_features()
         if self.config.data.skip_broken:
             source = skip_broken(source, features)
+        if (groups := self._groups_source()) and groups.suffix == ".json":
+            FixedGroups(groups).check_fits(source, needed=1)
         examples = [e for e in source.examples if e.split == split and e.captions]
         if not examples:
             raise InputError(f"The {split} split has no captions to score against. Add some.")
@@ -170,6 +183,14 @@ class Run:
         groups = narrator.groups(rows, nearest_neighbours(pooled, narrator.neighbours_needed))
         return GroupedFiles(features, groups, [entry.address for entry in entries])
 
+    def _describe(self, files: GroupedFiles) -> list[Caption]:
+        features, groups, names = files
+        texts = self._narrator.describe(self._trained.params, features, groups)
+        return [
+            Caption(tuple(names[row] for row in group[0]), text)
+            for group, text in zip(groups, texts, strict=True)
+        ]
+
     def _groups_source(self) -> Path | None:
         groups = self.config.data.groups
         if groups in (None, load_config(self._folder.config_file).data.groups):
@@ -179,7 +200,8 @@ class Run:
     def _results_folder(self, annotations: str) -> Path:
         def conditions(config: Config, annotations: str) -> str:
             decode = vars(config.decode) | {"batch_size": None}
-            return fingerprint([decode, config.seed, dataclasses.asdict(config.data), annotations])
+            data = dataclasses.asdict(config.data)
+            return fingerprint([decode, config.seed, data, config.features.path, annotations])
 
         own = conditions(load_config(self._folder.config_file), self._manifest["annotations"])
         these = conditions(self.config, annotations)

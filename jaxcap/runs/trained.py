@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple, Self
 
 from jaxcap.config import Config, load_config
-from jaxcap.errors import InputError
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.runs.folder import RunFolder
@@ -19,11 +18,7 @@ class Trained(NamedTuple):
 
     @classmethod
     def load(cls, folder: RunFolder, config: Config | None = None) -> Self:
-        folder.read_manifest()
-        if not folder.has_checkpoint:
-            raise InputError(
-                f"{folder.path} has no checkpoint. Let it train further, or copy all of it."
-            )
+        folder.check_has_checkpoint()
         with Checkpoints(folder.checkpoints, read_only=True) as checkpoints:
             step, params = checkpoints.restore_best()
         return cls(

@@ -34,7 +34,7 @@ def finish(run: Run, source: Dataset, dataset: "PreparedDataset") -> None:
     with _without_losing_the_run("write the report"):
         from jaxcap.report import write_report
 
-        logger.info("The report is in %s", write_report(run.path))
+        write_report(run.path)
 
 
 @contextlib.contextmanager

@@ -40,7 +40,7 @@ logger = logging.getLogger(__name__)
 def fit(config: Config, workdir: PathLike) -> Run:
     """Prepares the data, trains or resumes in `workdir`, and scores the best checkpoint."""
     folder = RunFolder(workdir)
-    config = _as_stored(config, folder.steps_done)
+    config = stages.as_resumed(_as_stored(config, folder.steps_done), folder)
     source, dataset = _checked_and_prepared(config, folder)
     training, warm_start = dataset.split("train"), None
 
@@ -50,15 +50,15 @@ def fit(config: Config, workdir: PathLike) -> Run:
         folder.write_config(config)
     else:
         vocabulary, statistics = _build_vocabulary(config, training), dataset.statistics
-        if start := stages.complete_stages(config, folder, fit):
+        if start := stages.complete_stages(config, folder, dataset.manifest, fit):
             earlier = Trained.load(start)
             logger.info("Starting from step %d of %s.", earlier.step, start.path)
             vocabulary, statistics = earlier.vocabulary.extended(vocabulary), earlier.statistics
             warm_start = functools.partial(inherit, earlier, len(vocabulary))
         folder.start(config, dataset.manifest, vocabulary, statistics)
 
-    objective = _objective(config, vocabulary, statistics, dataset, training, folder)
-    loop.train(objective, _within_max_epochs(config, training), folder, warm_start)
+    objective, sampler = _objective(config, vocabulary, statistics, dataset, training, folder)
+    loop.train(objective, _within_max_epochs(config, sampler), folder, warm_start)
     run = Run(folder, config)
     finish(run, source, dataset)
     return run
@@ -76,10 +76,8 @@ def _checked_and_prepared(config: Config, folder: RunFolder) -> tuple[Dataset, P
     check_dataset_fits(config, source, "train")
     check_best_metric(config, source)
     folder.check_same_inputs(source.fingerprint(), backbone.recipe)
-    if earlier:
-        earlier.check_same_features(backbone.recipe)
     if not folder.has_checkpoint:
-        stages.check_fixed_groups(config, source)
+        stages.check_stage_inputs(config, source, backbone.recipe)
     return source, prepare(source, backbone)
 
 
@@ -102,25 +100,23 @@ def _objective(
     dataset: PreparedDataset,
     training: Split,
     folder: RunFolder,
-) -> Objective:
+) -> tuple[Objective, Sampler]:
     has_validation = "val" in dataset.scorable_splits
     if is_retrieval(config.model.name):
-        return RetrievalObjective(
-            Retriever(config, vocabulary, statistics),
-            Sampler(config, training, dataset.pooled, vocabulary),
-            dataset.pooled,
-            dataset.split("val").captioned() if has_validation else None,
-        )
+        retriever = Retriever(config, vocabulary, statistics)
+        sampler = Sampler(config, training, dataset.pooled, vocabulary)
+        validation = dataset.split("val").captioned() if has_validation else None
+        return RetrievalObjective(retriever, sampler, dataset.pooled, validation), sampler
     narrator = Narrator(config, vocabulary, statistics)
     similarity = open_similarity(folder.groups_source(config), dataset)
     sampler = Sampler(config, training, dataset.features, vocabulary, similarity)
     evaluator = Evaluator(narrator, dataset, "val", similarity) if has_validation else None
     is_rewarded = config.train.objective == "self_critical"
     kind = SelfCriticalObjective if is_rewarded else CrossEntropyObjective
-    return kind(narrator, sampler, evaluator)
+    return kind(narrator, sampler, evaluator), sampler
 
 
-def _within_max_epochs(config: Config, training: Split) -> Config:
+def _within_max_epochs(config: Config, sampler: Sampler) -> Config:
     train = config.train
     if train.decay_steps not in (None, train.steps):
         logger.warning(
@@ -131,7 +127,7 @@ def _within_max_epochs(config: Config, training: Split) -> Config:
         )
     if train.max_epochs is None:
         return config
-    most = math.ceil(train.max_epochs * len(training.examples) / train.batch_size)
+    most = math.ceil(train.max_epochs * sampler.epoch_size() / train.batch_size)
     if most < train.steps:
         logger.info("train.max_epochs=%d ends this run at step %d.", train.max_epochs, most)
     return dataclasses.replace(

@@ -65,20 +65,17 @@ def train(
                     monitor.validated(step, scores)
                     merit = _merit(scores, settings.best_metric)
                 checkpoints.save(step, state.params, state.optimizer, merit)
-        if step < settings.steps:
-            logger.info(
-                "Stopped early: %s has not improved since step %d.",
-                settings.best_metric,
-                checkpoints.improved_at,
-            )
 
 
 def _has_stalled(checkpoints: Checkpoints, settings: TrainConfig) -> bool:
-    """Whether `train.patience` validations have passed since the best one."""
-    if settings.patience is None or (best := checkpoints.improved_at) is None:
+    if settings.patience is None or checkpoints.stale < settings.patience:
         return False
-    period = settings.validate_every
-    return (checkpoints.latest_step or 0) // period - best // period >= settings.patience
+    logger.info(
+        "Stopping early: %s has not improved in %d validations (train.patience).",
+        settings.best_metric,
+        checkpoints.stale,
+    )
+    return True
 
 
 def _starting_state(

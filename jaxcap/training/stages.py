@@ -1,10 +1,12 @@
 """The runs that `train.init_from` and `data.groups` name, or that they ask to be trained first."""
 
+import contextlib
 import dataclasses
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from jaxcap.config import Config, load_config
 from jaxcap.config.sources import shipped_names
@@ -13,6 +15,8 @@ from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError, suggest
 from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.grouping import check_is_vsepp
+from jaxcap.training import parallel
 from jaxcap.validation import check_config
 
 logger = logging.getLogger(__name__)
@@ -30,44 +34,69 @@ def earlier_run(config: Config) -> RunFolder | None:
 
 def check_stages(config: Config, devices: int, depth: int = 1) -> None:
     """Refuses what would fail only once an earlier stage had been trained."""
-    start = _start_of(config)
+    start, groups = _start_of(config), _groups_of(config)
     if isinstance(start, Path):
         _check_same_model(config, RunFolder(start))
-    for key, stage in {"train.init_from": start, "data.groups": _groups_of(config)}.items():
+    if isinstance(groups, Path) and groups.is_dir():
+        check_is_vsepp(RunFolder(groups))
+    for key, stage in {"train.init_from": start, "data.groups": groups}.items():
         if not isinstance(stage, Config):
             continue
         if depth == _MOST_STAGES:
             raise InputError(f"{key} leads through over {_MOST_STAGES} stages. Is it a circle?")
-        try:
+        with _in_stage(key):
             check_config(stage, devices)
-        except InputError as error:
-            raise InputError(
-                f"In the stage that {key} asks for: {error} Train that stage on its own, "
-                f"and set {key} to its run."
-            ) from None
         check_stages(stage, devices, depth + 1)
 
 
-def check_fixed_groups(config: Config, source: Dataset) -> None:
-    if not (isinstance(file := _groups_of(config), Path) and file.is_file()):
-        return
-    groups, needed = FixedGroups(file), max(config.data.group_size - 1, 1)
-    listed = [
-        groups.within({e.id for e in source.examples if e.split == s and e.captions}, s, needed)
-        for s in source.counts()
-    ]
-    if not any(listed):
-        raise InputError(f"{file} has none of the ids in {source.folder}. Check data.groups.")
+def check_stage_inputs(config: Config, source: Dataset, recipe: Mapping[str, Any]) -> None:
+    """Refuses earlier runs of other features, and a file of groups for other photos."""
+    for stage in (_start_of(config), _groups_of(config)):
+        if isinstance(stage, Path) and stage.is_dir():
+            RunFolder(stage).check_same_features(recipe)
+        elif isinstance(stage, Path):
+            FixedGroups(stage).check_fits(source, max(config.data.group_size - 1, 1))
+
+
+def as_resumed(config: Config, folder: RunFolder) -> Config:
+    """A run with a checkpoint no longer reads its stages' sources, which may have moved."""
+    if not (folder.holds_run and folder.has_checkpoint):
+        return config
+    folder.read_manifest()
+    stored = load_config(folder.config_file)
+
+    def kept(old: str | None, new: str | None) -> str | None:
+        has_moved = old and new and Path(old).is_absolute() and Path(old).name == Path(new).name
+        return old if has_moved else new
+
+    groups = kept(stored.data.groups, config.data.groups)
+    if stored.data.groups is None and groups in shipped_names():
+        # The run may be older than its shipped config's VSE++.
+        logger.info("%s groups photos by their features, and goes on doing so.", folder.path)
+        groups = None
+    start = kept(stored.train.init_from, config.train.init_from)
+    return dataclasses.replace(
+        config,
+        data=dataclasses.replace(config.data, groups=groups),
+        train=dataclasses.replace(config.train, init_from=start),
+    )
 
 
 def complete_stages(
-    config: Config, folder: RunFolder, fit: Callable[[Config, Path], object]
+    config: Config,
+    folder: RunFolder,
+    prepared: Mapping[str, Any],
+    fit: Callable[[Config, Path], object],
 ) -> RunFolder | None:
-    """Gives `folder` its own source of groups, and returns the run to start from, if any."""
+    """Gives `folder` its own source of groups, and returns the run to start from, if any.
+
+    `prepared` is the data's manifest.
+    """
 
     def trained(stage: Config, key: str, name: str | None, place: Path) -> Path:
         logger.info("Training %s first, in %s. To skip this, set %s to a run.", name, place, key)
-        fit(stage, place)
+        with _in_stage(key):
+            fit(stage, place)
         return place
 
     start, groups = _start_of(config), _groups_of(config)
@@ -75,7 +104,7 @@ def complete_stages(
         start = trained(start, "train.init_from", config.train.init_from, folder.start_stage)
     earlier = RunFolder(start) if start else None
     if isinstance(groups, Config):
-        if earlier and _shares_groups(config, earlier):
+        if earlier and _is_run_of(RunFolder(earlier.groups_stage), groups, prepared):
             groups = earlier.groups_stage
         else:
             groups = trained(groups, "data.groups", config.data.groups, folder.groups_stage)
@@ -84,10 +113,25 @@ def complete_stages(
     return earlier
 
 
+@contextlib.contextmanager
+def _in_stage(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        remedy = f"Overrides do not reach its training: run it on its own, and set {key} to its run"
+        remedy += ", or to null for groups by features." if key == "data.groups" else "."
+        raise InputError(f"In the stage that {key} asks for: {error} {remedy}") from None
+
+
 def _start_of(config: Config) -> Stage:
     """A config lends its way of training; the data, the model and the losses are this run's."""
     stage = _find(config.train.init_from, "train.init_from")
     if isinstance(stage, Config):
+        if stage.data.scenes and (config.data.path or stage.data.scenes != config.data.scenes):
+            raise InputError(
+                f"train.init_from={config.train.init_from} names a config, which would be trained "
+                "on this run's data and not on its own scenes. Train it, and name its run's folder."
+            )
         return dataclasses.replace(config, train=stage.train, decode=stage.decode)
     return stage
 
@@ -102,8 +146,11 @@ def _groups_of(config: Config) -> Stage:
                 f"{config.data.groups} trains {stage.model.name}."
             )
         source = {key: getattr(config.data, key) for key in ("path", "columns", "skip_broken")}
-        data = dataclasses.replace(stage.data, **source)
-        return dataclasses.replace(stage, data=data, features=config.features)
+        rarest = min(stage.data.min_word_count, config.data.min_word_count)
+        data = dataclasses.replace(stage.data, min_word_count=rarest, **source)
+        size = stage.train.batch_size + -stage.train.batch_size % parallel.device_count()
+        train = dataclasses.replace(stage.train, batch_size=size)
+        return dataclasses.replace(stage, data=data, features=config.features, train=train)
     return stage
 
 
@@ -115,6 +162,8 @@ def _find(name: str | None, key: str) -> Stage:
         if not path.exists():
             raise InputError(f"{key}: {path} does not exist. Check the path.")
         return path
+    if path.name == "config.yaml" and RunFolder(path.parent).holds_run:
+        return path.parent
     if path.is_file() or name in shipped_names():
         return load_config(name)
     raise InputError(
@@ -123,6 +172,7 @@ def _find(name: str | None, key: str) -> Stage:
 
 
 def _check_same_model(config: Config, earlier: RunFolder) -> None:
+    earlier.check_has_checkpoint()
     stored = load_config(earlier.config_file).model
     sizes = {key: value for key, value in stored.options.items() if type(value) is int}
     ours = {"name": config.model.name, **config.model.options}
@@ -132,12 +182,22 @@ def _check_same_model(config: Config, earlier: RunFolder) -> None:
                 f"Cannot start from {earlier.path}: model.{key} is {value} there and "
                 f"{ours.get(key)} here. Use that run's model, or another train.init_from."
             )
+    for key, value in stored.options.items():
+        if type(value) is not float and ours.get(key) != value:
+            logger.warning(
+                "model.%s is %s in %s, and %s here.", key, value, earlier.path, ours[key]
+            )
 
 
-def _shares_groups(config: Config, earlier: RunFolder) -> bool:
-    """Whether the earlier run has already trained the VSE++ that this one asks for."""
-    stage = RunFolder(earlier.groups_stage)
-    return stage.has_checkpoint and load_config(stage.config_file) == _groups_of(config)
+def _is_run_of(run: RunFolder, stage: Config, prepared: Mapping[str, Any]) -> bool:
+    """Whether `run` is the VSE++ that `stage` would train, wherever its data lay."""
+    if not run.has_checkpoint:
+        return False
+    stored, manifest = load_config(run.config_file), run.read_manifest()
+    data = dataclasses.replace(stored.data, path=stage.data.path)
+    return dataclasses.replace(stored, data=data, features=stage.features) == stage and all(
+        manifest[key] == prepared[key] for key in ("annotations", "preprocessing")
+    )
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -30,4 +30,6 @@ def inherit(earlier: Trained, vocabulary_size: int, fresh: Any) -> Any:
         params[path][tuple(map(slice, old.shape))] = old
     if new := sorted({"/".join(path[:-1]) for path in params.keys() - inherited.keys()}):
         logger.info("These parts are new, and start untrained: %s", ", ".join(new))
+    if lost := sorted({"/".join(path[:-1]) for path in inherited.keys() - params.keys()}):
+        logger.warning("This config has no use for the earlier run's %s.", ", ".join(lost))
     return traverse_util.unflatten_dict(params)

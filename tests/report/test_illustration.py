@@ -9,8 +9,10 @@ from pathlib import Path
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from PIL import Image
 
+from jaxcap.cli import main
 from jaxcap.config import ModelConfig
 from jaxcap.data.preparation import open_inputs, prepare
 from jaxcap.datasets import Example
@@ -165,3 +167,15 @@ def test_a_failure_in_drawing_keeps_the_results(change_run, tmp_path, monkeypatc
     assert (run.path / "metrics.json").read_text() == (change_run.path / "metrics.json").read_text()
     assert "Could not store examples" in caplog.text
     assert "Could not write the report" in caplog.text
+
+
+def test_caption_draws_a_figure_of_a_users_own_images(change_run, change_config, tmp_path, capsys):
+    images = [str(change_config.parent / "data" / side / "57.png") for side in ("bef", "aft")]
+    command = ["caption", "--run", str(change_run.path), *images, "--figure"]
+    assert main([*command, str(tmp_path / "pair.pdf")]) == 0
+    assert capsys.readouterr().out == "the cube turned green\n"
+    assert (tmp_path / "pair.pdf").read_bytes().startswith(b"%PDF")
+    assert main([*command, str(tmp_path / "pair.docx")]) == 2
+
+    texts = {text.get_text() for text in change_run.figure(*images).findobj(Text)}
+    assert {"cube", "green", "cycle module"} <= texts

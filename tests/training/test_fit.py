@@ -69,6 +69,15 @@ def test_the_latest_and_the_best_checkpoint_are_kept_across_restarts(tmp_path):
         np.testing.assert_equal(checkpoints.restore_best(), (3, {"w": [3]}))
 
 
+def test_validations_without_a_rise_are_counted_across_restarts(tmp_path):
+    counts = []
+    for step, merit in enumerate([None, 1.0, 1.0, None, 0.5, 2.0], start=1):
+        with Checkpoints(tmp_path) as checkpoints:
+            checkpoints.save(step, {"w": np.float32([step])}, {"m": np.zeros(1)}, merit)
+            counts.append(checkpoints.stale)
+    assert counts == [0, 0, 1, 1, 2, 0]
+
+
 def test_a_non_finite_loss_stops_training_and_keeps_the_last_good_checkpoint(
     change_config, tmp_path, monkeypatch
 ):

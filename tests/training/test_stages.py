@@ -74,7 +74,8 @@ def test_the_second_stage_resumes_to_the_same_bits_without_its_sources(second_st
     fit(load_config(second_stage.path / "config.yaml", given | {"train.steps": 2}), tmp_path / "a")
     shutil.rmtree(start)
     moved = (tmp_path / "a").rename(tmp_path / "b")
-    fit(load_config(moved / "config.yaml", {"train.steps": 4}), moved)
+    given = {"train.init_from": "start", "data.groups": "start/stages/groups"}
+    fit(load_config(second_stage.path / "config.yaml", given), moved)
     np.testing.assert_equal(latest_params(moved), latest_params(second_stage.path))
 
 
@@ -99,7 +100,8 @@ def test_a_file_fixes_the_groups_of_the_splits_that_it_lists(group_run, group_co
     [
         ({"train.objective": "self_critical"}, r"Set train\.init_from"),
         ({"train.init_from": "flickr8k/transformr"}, "Did you mean 'flickr8k/transformer'"),
-        ({"train.init_from": "quickstart"}, r"In the stage that train\.init_from .* groups of 3"),
+        ({"train.init_from": "quickstart"}, "not on its own scenes"),
+        ({"train.init_from": "clevr_dc/vacc"}, r"stage that train\.init_from .* groups of 3"),
         ({"data.groups": "quickstart"}, "needs a config of VSE"),
         ({"data.groups": "absent.json"}, "does not exist"),
     ],
@@ -107,6 +109,18 @@ def test_a_file_fixes_the_groups_of_the_splits_that_it_lists(group_run, group_co
 def test_a_wrong_stage_is_refused_before_any_work(group_config, tmp_path, overrides, message):
     with pytest.raises(InputError, match=message):
         fit(load_config(group_config, overrides | {"data.path": tmp_path / "gone"}), tmp_path)
+
+
+def test_a_captioners_run_is_no_source_of_groups(group_run, group_config, tmp_path):
+    overrides = {"data.groups": group_run.path, "data.path": tmp_path / "gone"}
+    with pytest.raises(InputError, match="is one of transformer"):
+        fit(load_config(group_config, overrides), tmp_path)
+
+
+def test_a_run_grouped_by_features_resumes_under_a_config_that_gained_vsepp(group_run, tmp_path):
+    run = shutil.copytree(group_run.path, tmp_path / "run")
+    config = load_config(run / "config.yaml", ["data.groups=flickr8k/vsepp"])
+    assert fit(config, run).config == group_run.config
 
 
 def test_a_config_that_starts_from_itself_is_refused(group_config, tmp_path):
