@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -38,9 +37,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(json.dumps(findings.to_json(), indent=1))
     else:
         text = "\n".join([*_describe(findings), "", *_list_problems(findings)])
-        # It may quote broken text, or letters that the terminal lacks.
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding))
+        # It may quote lone surrogates, which a terminal that passes file names through refuses.
+        print(text.encode(errors="backslashreplace").decode())
 
 
 def _describe(findings: "Findings") -> Iterator[str]:

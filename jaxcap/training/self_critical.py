@@ -31,7 +31,7 @@ class Rewarded(NamedTuple):
     batch: Batch
     candidates: Any  # [B, K, T]. One that reached the length limit has no end token.
     rewards: Any  # [B, K]
-    baselines: Any  # [B, 1]
+    baselines: Any  # [B, 1] or [B, K]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,13 +75,17 @@ class SelfCriticalObjective(CrossEntropyObjective):
     def complete(self, params: Any, batch: Batch, step: int) -> Rewarded:
         steps = np.full(len(batch.examples), step, np.int32)
         tokens = self._propose_in_parallel(params, (batch.features, steps))
-        rewards, count = (
-            self._reward(tokens, batch.examples),
-            self._config.train.captions_per_example,
-        )
-        is_greedy = self._config.train.baseline == "greedy"
-        baselines = rewards[:, count:] if is_greedy else rewards.mean(1, keepdims=True)
-        return Rewarded(batch, tokens[:, :count], rewards[:, :count], baselines)
+        rewards = self._reward(tokens, batch.examples)
+        if self._config.train.baseline == "mean":
+            return Rewarded(batch, tokens, rewards, rewards.mean(1, keepdims=True))
+        greedy = rewards[:, -1:]
+        if self._config.train.candidates == "sample":
+            return Rewarded(batch, tokens[:, :-1], rewards[:, :-1], greedy)
+        # Beams are not samples: most lose to the greedy caption, and their probability has to go
+        # somewhere. So the greedy caption gains what they lose, and the advantages sum to zero.
+        baselines = np.repeat(greedy, rewards.shape[1], axis=1)
+        baselines[:, -1] += (rewards - greedy).sum(1)
+        return Rewarded(batch, tokens, rewards, baselines)
 
     def _propose(self, params: Any, batch: tuple[Features, jax.Array]) -> jax.Array:
         """The K candidates of each example, and then its greedy caption if that is the baseline."""

@@ -1,17 +1,11 @@
 import re
 from pathlib import Path
 
-import jax
-import numpy as np
 import pytest
 
 from jaxcap import InputError, load_config
 from jaxcap.config import dump_config, flatten
 from jaxcap.config.sources import shipped_names
-from jaxcap.data.batch import Batch
-from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.models.registry import build_model
-from jaxcap.training.caption_loss import CaptionLoss
 from jaxcap.validation import check_config
 
 
@@ -21,17 +15,10 @@ def load_text(tmp_path, text, *overrides, encoding="utf-8"):
 
 
 @pytest.mark.parametrize("name", shipped_names())
-def test_shipped_configs_fit_eight_devices_and_build_at_full_size(name, tmp_path):
+def test_shipped_configs_fit_eight_devices_and_read_back_as_written(name, tmp_path):
     config = load_config(name)
     check_config(config, devices=8)
     assert load_text(tmp_path, dump_config(config)) == config
-
-    model, size = build_model(config.model, 100), config.data.group_size
-    features = np.zeros((size, model.images_per_example, 14, 14, 32), np.float16)
-    batch = Batch(features, np.ones((size, 1, 5), int), np.ones((size, 100), bool), np.ones(size))
-    loss = CaptionLoss(model, config.loss, FeatureStatistics(np.zeros(32), np.ones(32)), size)
-    shapes = [x.shape for x in jax.tree.leaves(jax.eval_shape(loss.init, jax.random.key(0), batch))]
-    assert (config.model.options["width"], 100) in shapes
 
 
 def test_every_key_is_in_the_manual():

@@ -9,8 +9,7 @@ import pytest
 from jaxcap import load_config
 from jaxcap.config.sources import shipped_names
 from jaxcap.models import Inputs
-from jaxcap.models.registry import build_model, is_retrieval
-from jaxcap.validation import check_config
+from jaxcap.models.registry import build_model
 
 VOCABULARY = 10_201
 
@@ -43,12 +42,9 @@ def traced(model, losses, grid, group_size, tokens_shape):
     )[0]
 
 
-@pytest.mark.parametrize("name", shipped_names())
+@pytest.mark.parametrize("name", [n for n in shipped_names() if not n.endswith("/vsepp")])
 def test_shapes_at_full_size(name):
     config = load_config(name)
-    if is_retrieval(config.model.name):
-        pytest.skip("writes no captions")
-    check_config(config, devices=8)
     model, grid = build_model(config.model, VOCABULARY), grid_shape(config.features)
     batch, group, regions = config.train.batch_size, config.data.group_size, grid[0] * grid[1]
     tokens = (batch, config.train.captions_per_example, config.data.max_caption_length + 1)

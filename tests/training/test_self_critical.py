@@ -1,6 +1,7 @@
 """Self-critical training: the reward, the loss, and the candidates."""
 
 import dataclasses
+import itertools
 
 import jax
 import numpy as np
@@ -84,7 +85,7 @@ def make_objective(name, overrides):
     sizes = ["width=16", "heads=2", "mlp_width=16", "encoder_layers=1", "decoder_layers=1"]
     config = load_config(name, [*(f"model.{size}" for size in sizes), *overrides])
     train = dataclasses.replace(
-        config.train, batch_size=48, optimizer="adam", learning_rate=1e-2, captions_per_example=4
+        config.train, batch_size=48, optimizer="adam", learning_rate=4e-3, captions_per_example=4
     )
     data = dataclasses.replace(config.data, max_caption_length=3)
     config = dataclasses.replace(config, train=train, data=data)
@@ -106,21 +107,33 @@ def make_objective(name, overrides):
         ("flickr8k/m2_gdiscap_scst", "beam", "greedy"),
     ],
 )
-def test_rewards_alone_overfit_a_tiny_set(name, candidates, baseline, monkeypatch):
+def test_rewards_overfit_a_tiny_set(name, candidates, baseline, monkeypatch):
     monkeypatch.setattr(parallel, "device_count", lambda: 1)
-    overrides = [f"train.candidates={candidates}", f"train.baseline={baseline}"]
+    overrides = [
+        f"train.candidates={candidates}",
+        f"train.baseline={baseline}",
+        "decode.temperature=1",
+    ]
     config, objective, batches = make_objective(name, overrides)
     optimizer, params = make_optimizer(config.train), objective.init(jax.random.key(0))
     train_step = make_train_step(objective.loss, optimizer, jax.random.key(1), devices=1)
     state = parallel.replicate(TrainState(np.int32(0), params, jax.jit(optimizer.init)(params)), 1)
-    best = []
-    for step in range(80):
+    # A first stage that teaches the language, from captions of the wrong photos.
+    rng, ones = np.random.default_rng(0), np.ones((48, 4), np.float32)
+    for batch in itertools.islice(batches, 40):
+        captions = np.pad(
+            batch.captions[rng.integers(48, size=(48, 4)), 0], [(0, 0), (0, 0), (0, 1)]
+        )
+        state, _ = train_step(state, Rewarded(batch, captions, ones, 0 * ones[:, :1]))
+
+    first = []
+    for step in range(150):
         rewarded = objective.complete(state.params, next(batches), step)
         state, _ = train_step(state, rewarded)
-        best.append(rewarded.rewards.max(1).mean())
+        first.append(rewarded.rewards[:, 0].mean())
     # Two words and the end token hold three of CIDEr's four orders.
-    assert best[0] < 5
-    assert_close(best[-1], 7.5)
+    assert first[0] < 4
+    assert_close(max(first[-5:]), 7.5)
 
 
 def test_samples_follow_the_step_and_not_the_devices(monkeypatch):

@@ -10,7 +10,9 @@ import pytest
 
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.narrator import Narrator
 from jaxcap.runs.trained import Trained
+from jaxcap.training import parallel
 from jaxcap.training.warm_start import inherit
 from tests import toys
 from tests.training.test_fit import latest_params, read
@@ -148,7 +150,10 @@ def test_new_words_and_modules_start_fresh_and_the_rest_is_inherited(change_run)
     assert (new == 7).all()
 
 
-def test_fine_tuning_learns_a_users_spelling_and_stops_early(change_run, change_config, tmp_path):
+def test_fine_tuning_learns_a_users_spelling_and_stops_early(
+    change_run, change_config, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(parallel, "device_count", lambda: 1)  # Muon is slow on simulated devices.
     data = change_config.parent / "data"
     texts = [f'Würfel "XK-42/b" ist {colour.title()}, (fast)!' for colour in toys.COLOURS]
     rows = [
@@ -157,7 +162,7 @@ def test_fine_tuning_learns_a_users_spelling_and_stops_early(change_run, change_
         for i in range(56)
     ]
     (table := tmp_path / "pairs.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    overrides = {"data.path": table, "train.init_from": change_run.path, "train.max_epochs": 1000}
+    overrides = {"data.path": table, "train.init_from": change_run.path, "train.patience": 2}
     run = fit(load_config("custom/change", overrides), tmp_path / "run")
 
     assert run.config.features == change_run.config.features
@@ -165,12 +170,16 @@ def test_fine_tuning_learns_a_users_spelling_and_stops_early(change_run, change_
     assert new[: len(old)] == old
     assert [r["caption"] for r in read(run.path / "predictions" / "val.json")] == texts * 2
     steps = RunFolder(run.path).steps_done
-    assert steps < 1000
+    assert steps < run.config.train.max_epochs * 48 // 32
     fit(run.config, run.path)
     assert RunFolder(run.path).steps_done == steps
 
 
-def test_a_model_that_says_one_thing_is_warned_of(change_config, tmp_path, caplog, monkeypatch):
+def test_a_model_that_says_one_thing_is_warned_of(change_run, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("jaxcap"), "propagate", True)
-    fit(load_config(change_config, ["train.steps=6"]), tmp_path)
-    assert "Nearly all outputs are the same" in caplog.text
+    run = shutil.copytree(change_run.path, tmp_path / "run")
+    fit(change_run.config, run)
+    assert "Nearly all" not in caplog.text
+    monkeypatch.setattr(Narrator, "describe", lambda *args: ["nothing has changed"] * len(args[3]))
+    fit(change_run.config, run)
+    assert "Nearly all outputs are the same: 11 of the 11 test captions" in caplog.text
