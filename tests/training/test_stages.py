@@ -162,7 +162,12 @@ def test_fine_tuning_learns_a_users_spelling_and_stops_early(
         for i in range(56)
     ]
     (table := tmp_path / "pairs.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    overrides = {"data.path": table, "train.init_from": change_run.path, "train.patience": 2}
+    overrides = {
+        "data.path": table,
+        "train.init_from": change_run.path,
+        "train.patience": 2,
+        "train.max_epochs": 1000,
+    }
     run = fit(load_config("custom/change", overrides), tmp_path / "run")
 
     assert run.config.features == change_run.config.features
