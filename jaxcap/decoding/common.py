@@ -38,6 +38,11 @@ def start_state(cache: Any, max_length: int) -> State:
     return State(jnp.int32(0), tokens, jnp.zeros(shape), cache)
 
 
+def previous_tokens(tokens: jax.Array) -> jax.Array:
+    """What a decoder reads in order to predict `tokens [..., T]`."""
+    return jnp.roll(tokens, 1, axis=-1).at[..., 0].set(START)
+
+
 def allowed_tokens(positions: jax.Array, vocabulary_size: int) -> jax.Array:
     """`[..., V]`: what a caption may hold at `positions [...]`. It has a word before its end."""
     ids = jnp.arange(vocabulary_size)

@@ -8,15 +8,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from jaxcap.decoding.common import previous_tokens
 from jaxcap.features.grids import Features
 from jaxcap.models import DUDAEncoder, MVAMEncoder, VACCEncoder
 from jaxcap.models.change.captioner import ChangeCaptioner
 from jaxcap.runs.narrator import Narrator
 from jaxcap.text.verbatim import split_verbatim
-from jaxcap.text.vocabulary import START, padded_captions
+from jaxcap.text.vocabulary import padded_captions
 
 _THREE = ("before", "difference", "after")
 _VECTOR_NAMES = {
@@ -61,7 +61,7 @@ def _replay(
 ) -> dict[str, jax.Array]:
     model, variables = narrator.model, {"params": params}
     encoding = narrator.encode_targets(params, groups)
-    previous = jnp.roll(tokens, 1, axis=-1).at[:, 0].set(START)
+    previous = previous_tokens(tokens)
     decoded: Any = model.apply(variables, encoding, previous[:, None], method="decode")
 
     found = _named(encoding.attention, _OF_IMAGES, least_axes=2)

@@ -62,10 +62,8 @@ class Retriever:
         self, params: Any, pooled: FeatureStore, split: Split
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The photos' vectors, all their captions' vectors, and how many captions each has."""
-        params, words = (
-            parallel.replicate(params, self._devices),
-            splitter(self.config.data.verbatim),
-        )
+        params = parallel.replicate(params, self._devices)
+        words = splitter(self.config.data.verbatim)
         means = self.statistics.standardise(pooled.take(split.rows[:, 0]).values[:, 0, 0])
         captions = [self.vocabulary.encode(words(c)) for e in split.examples for c in e.captions]
         tokens = padded_captions(captions, self.config.data.max_caption_length + 1)

@@ -13,9 +13,10 @@ import jax.numpy as jnp
 from jaxcap import losses
 from jaxcap.config import LossConfig
 from jaxcap.data.batch import Batch
+from jaxcap.decoding.common import previous_tokens
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models import Captioner, Inputs
-from jaxcap.text.vocabulary import PAD, START
+from jaxcap.text.vocabulary import PAD
 from jaxcap.training import parallel
 from jaxcap.training.objective import Tally
 
@@ -103,7 +104,7 @@ class CaptionLoss:
     def _forward(self, model: Captioner, group: Batch, tokens: jax.Array) -> dict[str, Any]:
         values, train = self.statistics.standardise(group.features.values), self.uses_dropout
         encoding = model.encode(Inputs(values, group.features.mask, self.group_size), train=train)
-        previous = jnp.roll(tokens, 1, axis=-1).at[..., 0].set(START)
+        previous = previous_tokens(tokens)
         outputs = {"logits": model.decode(encoding, previous, train=train).logits}
         for name in self.config.auxiliary:
             outputs[name] = model.loss_inputs(name, encoding, group.captions)

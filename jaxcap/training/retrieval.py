@@ -1,14 +1,13 @@
 """The objective that trains VSE++."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jax
 
 from jaxcap import losses
 from jaxcap.data.batch import Batch
-from jaxcap.data.pipeline import training_batches
 from jaxcap.data.sampler import Sampler
 from jaxcap.data.split import Split
 from jaxcap.features.grids import FeatureStore
@@ -17,6 +16,7 @@ from jaxcap.models.image.vsepp import VSEPP
 from jaxcap.runs.retriever import Retriever
 from jaxcap.training import parallel
 from jaxcap.training.objective import Tally
+from jaxcap.training.sampled import SampledObjective
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,22 +60,12 @@ class RetrievalLoss:
         return model.embed_photos(means, train=True), model.embed_captions(captions, train=True)
 
 
-class RetrievalObjective:
+class RetrievalObjective(SampledObjective):
     def __init__(
         self, retriever: Retriever, sampler: Sampler, pooled: FeatureStore, validation: Split | None
     ):
-        self.loss = RetrievalLoss(retriever.model, retriever.statistics)
-        self._retriever, self._sampler = retriever, sampler
-        self._pooled, self._validation = pooled, validation
-
-    def init(self, key: jax.Array) -> Any:
-        return jax.jit(self.loss.init)(key, self._sampler.specimen())
-
-    def batches(self, first_step: int) -> Iterator[Batch]:
-        return training_batches(self._sampler, first_step)
-
-    def complete(self, params: Any, batch: Batch, step: int) -> Batch:
-        return batch
+        super().__init__(RetrievalLoss(retriever.model, retriever.statistics), sampler)
+        self._retriever, self._pooled, self._validation = retriever, pooled, validation
 
     def validate(self, params: Any) -> dict[str, float]:
         if self._validation is None:
