@@ -21,6 +21,11 @@ MAX_JSON_DEPTH = 100
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
+def as_path(path: PathLike) -> Path:
+    """A path that may lie in a bucket, with `~` expanded."""
+    return Path(path).expanduser()
+
+
 def read_text(path: PathLike) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, with every line ended by a newline."""
     try:

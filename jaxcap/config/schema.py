@@ -33,6 +33,7 @@ class DataConfig:
     columns: Columns = Columns()
     verbatim: bool = False
     skip_broken: bool = False
+    prepared: str | None = None  # A lasting copy of the prepared dataset, for other machines.
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,8 @@ class TrainConfig:
     candidates: Literal["sample", "beam"] = "sample"
     baseline: Literal["mean", "greedy"] = "mean"
     decay: Literal["cosine", "inverse_sqrt"] = "cosine"
+    precision: Literal["float32", "bfloat16"] = "float32"
+    micro_batches: Count = 1
 
 
 @dataclass(frozen=True)

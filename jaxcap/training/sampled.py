@@ -6,7 +6,6 @@ from typing import Any
 import jax
 
 from jaxcap.data.batch import Batch
-from jaxcap.data.pipeline import training_batches
 from jaxcap.data.sampler import Sampler
 
 
@@ -20,6 +19,8 @@ class SampledObjective:
         return jax.jit(self.loss.init)(key, self._sampler.specimen())
 
     def batches(self, first_step: int) -> Iterator[Batch]:
+        from jaxcap.data.pipeline import training_batches  # Imports TensorFlow.
+
         return training_batches(self._sampler, first_step)
 
     def complete(self, params: Any, batch: Batch, step: int) -> Any:
