@@ -1,16 +1,26 @@
-"""Reading text and JSON as people really save them, and writing files whole or not at all."""
+"""Reading text and JSON as people really save them, and writing files whole or not at all.
+
+Any path here may lie in a bucket. What `as_path` makes of one has `/`, the name properties,
+`exists`, `is_dir`, `is_file`, `iterdir`, `mkdir` and `unlink`. For the rest, use this module:
+`Path(...)`, `os`, `resolve`, `stat`, `rglob` and libraries that take a file name do not work on it.
+"""
 
 import codecs
+import io
 import itertools
 import json
 import os
+import posixpath
 import re
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from jaxcap import buckets
 from jaxcap.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -19,22 +29,58 @@ MAX_TEXT_BYTES = 2**30  # Karpathy's COCO file, the largest that users bring, is
 MAX_JSON_DEPTH = 100
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
+
+
+def in_bucket(path: PathLike) -> bool:
+    return bool(_URL.match(os.fspath(path)))
 
 
 def as_path(path: PathLike) -> Path:
-    """A path that may lie in a bucket, with `~` expanded."""
-    return Path(path).expanduser()
+    """A local `Path` with `~` expanded, or an `epath.Path` for a URL such as `gs://bucket/x`."""
+    if in_bucket(path):
+        return buckets.bucket_path(os.fspath(path))
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own fails on `~$book.xlsx`.)
+
+
+def absolute(path: PathLike) -> Path:
+    """The one name of a file: without `..` and, if it is local, without links."""
+    if in_bucket(path):
+        scheme, rest = os.fspath(path).split("://", 1)
+        return as_path(f"{scheme}://{posixpath.normpath(rest)}")
+    return as_path(path).resolve()
+
+
+def file_stamp(path: Path) -> tuple[int, int]:
+    """A file's size and time of change in nanoseconds, which stand in for its content."""
+    if not in_bucket(path):
+        local = path.stat()
+        return local.st_size, local.st_mtime_ns
+    with buckets.os_errors(path):
+        status: Any = path.stat()
+    return status.length, status.mtime * 10**9
+
+
+def open_binary(path: PathLike) -> BinaryIO:
+    """A seekable stream to read from, which fails with an `OSError` wherever the file is."""
+    file = as_path(path)
+    return io.BufferedReader(buckets.Download(file)) if in_bucket(file) else file.open("rb")
+
+
+def read_bytes(path: PathLike) -> bytes:
+    with open_binary(path) as stream:
+        return stream.read()
 
 
 def read_text(path: PathLike) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, with every line ended by a newline."""
     try:
-        if Path(path).stat().st_size > MAX_TEXT_BYTES:
+        if file_stamp(as_path(path))[0] > MAX_TEXT_BYTES:
             raise InputError(
                 f"{path} is larger than {MAX_TEXT_BYTES / 2**30:g} GiB, the limit for a text file. "
                 "Check that it is the right file, or remove what is not needed."
             )
-        data = Path(path).read_bytes()
+        data = read_bytes(path)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except OSError as error:
@@ -116,7 +162,12 @@ def check_format_version(stored: Any, newest: int, path: PathLike) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a temporary file name that becomes `path` only if the block succeeds."""
+    """Yields a local temporary file name that becomes `path` only if the block succeeds."""
+    if in_bucket(path):
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, path.name)
+            copy_file(Path(folder, path.name), path)
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
     try:
@@ -133,3 +184,45 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Copies in any direction. `target` appears whole or not at all."""
+    if not in_bucket(target):
+        with (
+            open_binary(source) as stream,
+            replacing(target) as temporary,
+            temporary.open("wb") as copy,
+        ):
+            shutil.copyfileobj(stream, copy, 2**22)
+        return
+    # A backend publishes whatever has been written when a stream closes, even after an error.
+    upload = target.with_name(f".{uuid.uuid4().hex}.{target.name}")
+    with open_binary(source) as stream, buckets.os_errors(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with upload.open("wb") as copy:
+                copy.write(b"")  # TensorFlow creates the file on the first write.
+                shutil.copyfileobj(stream, copy, 2**22)
+            upload.replace(target)
+        except BaseException:
+            with suppress(Exception):
+                upload.unlink()
+            raise
+
+
+def copy_tree(source: Path, target: Path) -> None:
+    """Copies the files in a folder and below it into `target`, over any of the same name."""
+    for path in sorted(source.iterdir()):
+        (copy_tree if path.is_dir() else copy_file)(path, target / path.name)
+
+
+def remove_tree(folder: Path) -> None:
+    """Removes a folder with all that is in it, if it exists."""
+    if not folder.exists():
+        return
+    if in_bucket(folder):
+        with buckets.os_errors(folder):
+            folder.rmtree()  # type: ignore[attr-defined]
+    else:
+        shutil.rmtree(folder)

@@ -22,6 +22,7 @@ if importlib.metadata.version("jaxlib").startswith("0.10."):
 import pytest  # noqa: E402
 
 from tests import toys  # noqa: E402
+from tests.bucket import bucket  # noqa: E402, F401
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
