@@ -12,14 +12,18 @@ import json
 from pathlib import Path
 
 import numpy as np
-import timm
 import torch
 import transformers
 
 from jaxcap.config import FeaturesConfig
 from jaxcap.features.backbone import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone
 
-NAMES = ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k", "microsoft/resnet-50"]
+NAMES = [
+    "timm/resnet18.a1_in1k",
+    "timm/resnet50.a1_in1k",
+    "microsoft/resnet-50",
+    "facebook/dinov2-small",
+]
 SHAPE = (1, 97, 128, 3)
 RECORDED_VALUES = 12
 
@@ -34,14 +38,20 @@ def pattern() -> np.ndarray:
 def publishers_stages(name: str, pixels: np.ndarray) -> list[np.ndarray]:
     normalised = (pixels / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION
     inputs = torch.tensor(normalised, dtype=torch.float32).permute(0, 3, 1, 2)
-    if name.startswith("timm/"):
-        stages = timm.create_model(f"hf-hub:{name}", pretrained=True, features_only=True).eval()(
-            inputs
-        )
+    if "dinov2" in name:
+        depth = transformers.AutoConfig.from_pretrained(name).num_hidden_layers
+        quarters = [depth * stage // 4 for stage in (1, 2, 3, 4)]
+        model = transformers.Dinov2Backbone.from_pretrained(name, out_indices=quarters).eval()
+        stages = model(inputs).feature_maps
+    elif name.startswith("timm/"):
+        import timm  # It needs torchvision, which the other comparisons do not.
+
+        model = timm.create_model(f"hf-hub:{name}", pretrained=True, features_only=True).eval()
+        stages = model(inputs)[1:]
     else:
         model = transformers.ResNetModel.from_pretrained(name).eval()
-        stages = model(inputs, output_hidden_states=True).hidden_states
-    return [stage.permute(0, 2, 3, 1).numpy() for stage in stages[1:]]
+        stages = model(inputs, output_hidden_states=True).hidden_states[1:]
+    return [stage.permute(0, 2, 3, 1).numpy() for stage in stages]
 
 
 def sample(stages: list[np.ndarray]) -> dict[str, float]:
@@ -58,7 +68,8 @@ def main() -> None:
     parser.add_argument("--record", type=Path)
     arguments = parser.parse_args()
 
-    recorded = {}
+    known = arguments.record and arguments.record.exists()
+    recorded = json.loads(arguments.record.read_text()) if known else {}
     for name in arguments.names:
         stages = publishers_stages(name, pattern())
         backbones = [Backbone(FeaturesConfig(name, stage)) for stage in (1, 2, 3, 4)]

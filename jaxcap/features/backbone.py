@@ -7,19 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxcap.config import FeaturesConfig
 from jaxcap.errors import InputError
-from jaxcap.features import resnet
+from jaxcap.features import dinov2, resnet
 from jaxcap.features.grids import Features
 from jaxcap.features.images import check_image_header, load_image
 from jaxcap.features.listing import file_stamp, files_under, is_feature_file, is_photo
 from jaxcap.features.source import Entry
 from jaxcap.features.weights import Weights, find_weights
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, as_path
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
@@ -32,6 +33,8 @@ class Backbone:
         self.config = config
         self.weights: Weights = find_weights(config.backbone, revision)
         self._network = _load_network(self.weights, config.stage)
+        if isinstance(self._network[0], dinov2.DinoV2):
+            _check_whole_patches(config)
 
     @property
     def recipe(self) -> dict[str, Any]:
@@ -92,7 +95,7 @@ class Backbone:
                 "Name the image instead.",
             )
         try:
-            stamp = file_stamp(Path(path))
+            stamp = file_stamp(as_path(path))
         except (OSError, ValueError):
             return Entry.missing(path, f"The image {path} does not exist. Check the path.")
         load = functools.partial(
@@ -111,11 +114,15 @@ class Backbone:
         return np.asarray(features)
 
 
-def _load_network(weights: Weights, stage: int) -> tuple[resnet.ResNet, Any]:
-    remedy = "features.backbone must name a plain ResNet-18, -34, -50, -101 or -152."
+def _load_network(weights: Weights, stage: int) -> tuple[nn.Module, Any]:
+    remedy = (
+        "features.backbone must name a plain ResNet-18, -34, -50, -101 or -152, "
+        "or Transformers' DINOv2 small, base or large."
+    )
     tensors = weights.read()
+    family = dinov2 if dinov2.recognises(tensors) else resnet
     try:
-        module, params = resnet.from_pytorch(tensors, stage)
+        module, params = family.from_pytorch(tensors, stage)
     except KeyError as error:
         raise InputError(f"{weights.path} has no tensor {error}. {remedy}") from None
     except ValueError as error:
@@ -126,7 +133,19 @@ def _load_network(weights: Weights, stage: int) -> tuple[resnet.ResNet, Any]:
     return module, jax.device_put(params)
 
 
+def _check_whole_patches(config: FeaturesConfig) -> None:
+    for key in ("image_height", "image_width"):
+        side, patch = getattr(config, key), dinov2.PATCH_SIZE
+        if side % patch:
+            raise InputError(
+                f"{config.backbone} cuts images into patches of {patch} pixels, and features.{key} "
+                f"is {side}. Set it to a multiple of {patch}, such as {side + -side % patch}."
+            )
+
+
 @functools.partial(jax.jit, static_argnums=0)
-def _forward(module: resnet.ResNet, params: Any, pixels: jax.Array) -> Any:
+def _forward(module: nn.Module, params: Any, pixels: jax.Array) -> Any:
     normalised = (pixels / 255 - jnp.array(IMAGENET_MEAN)) / jnp.array(IMAGENET_DEVIATION)
-    return module.apply({"params": params}, normalised)
+    # TPUs and GPUs round products by default, and features must not depend on the machine.
+    with jax.default_matmul_precision("highest"):
+        return module.apply({"params": params}, normalised)

@@ -59,10 +59,7 @@ class _Block(nn.Module):
 
 
 def _conv(channels: int, size: int, name: str, stride: int = 1) -> nn.Conv:
-    # TPUs and GPUs round products by default, and features must not depend on the machine.
-    return nn.Conv(
-        channels, (size, size), stride, padding=size // 2, precision="highest", name=name
-    )
+    return nn.Conv(channels, (size, size), stride, padding=size // 2, name=name)
 
 
 def from_pytorch(tensors: Mapping[str, np.ndarray], stage: int) -> tuple[ResNet, dict[str, Any]]:
