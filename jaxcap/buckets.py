@@ -4,6 +4,7 @@ import errno
 import importlib
 import io
 import os
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,8 +19,9 @@ def bucket_path(url: str) -> Path:
     """An `epath.Path`, which has most of the methods of `pathlib.Path` without being one."""
     from etils import epath
 
+    scheme, _, key = url.partition("://")
     try:
-        path = epath.Path(url)
+        path = epath.Path(f"{scheme}://{posixpath.normpath(key)}")  # No bucket resolves `..`.
     except KeyError:
         raise InputError(
             f"Cannot open {url}: jaxcap takes local paths and buckets ({', '.join(_CLOUDS)}). "
@@ -42,12 +44,23 @@ def os_errors(path: Path) -> Iterator[None]:
         if isinstance(error, FileNotFoundError) or type(error).__name__ == "NotFoundError":
             raise OSError(errno.ENOENT, os.strerror(errno.ENOENT), str(path)) from error
         reason = str(error).strip().rstrip(".") or type(error).__name__
+        if type(error).__name__ == "UnimplementedError":  # TensorFlow itself knows only gs://.
+            reason += ". Set EPATH_USE_TF=0, and install fsspec's package for it, such as s3fs"
         raise OSError(errno.EIO, reason, str(path)) from error
 
 
-class Download(io.RawIOBase):
+class Stream(io.BufferedReader):
     """A file in a bucket as a standard stream, which TensorFlow's `GFile` is not."""
 
+    def __init__(self, path: Path):
+        super().__init__(_Unbuffered(path))
+        self._url = str(path)
+
+    def __repr__(self) -> str:
+        return repr(self._url)  # Libraries put it in their messages.
+
+
+class _Unbuffered(io.RawIOBase):
     def __init__(self, path: Path):
         self._path, self._position = path, 0
         self._opening: Any = None
@@ -59,9 +72,6 @@ class Download(io.RawIOBase):
             opening = path.open("rb")
             self._stream: IO[bytes] = opening.__enter__()
             self._opening = opening
-
-    def __repr__(self) -> str:
-        return repr(str(self._path))
 
     def readable(self) -> bool:
         return True

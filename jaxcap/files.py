@@ -1,22 +1,20 @@
 """Reading text and JSON as people really save them, and writing files whole or not at all.
 
 Any path here may lie in a bucket. What `as_path` makes of one has `/`, the name properties,
-`exists`, `is_dir`, `is_file`, `iterdir`, `mkdir` and `unlink`. For the rest, use this module:
-`Path(...)`, `os`, `resolve`, `stat`, `rglob` and libraries that take a file name do not work on it.
+`exists`, `is_dir`, `is_file`, `iterdir`, `glob` with `*`, `mkdir` and `unlink`. For the rest, use
+this module: `Path(...)`, `os`, `open`, `resolve`, `absolute`, `stat` and `samefile` do not work.
 """
 
 import codecs
-import io
 import itertools
 import json
 import os
-import posixpath
 import re
 import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -43,28 +41,57 @@ def as_path(path: PathLike) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own fails on `~$book.xlsx`.)
 
 
-def absolute(path: PathLike) -> Path:
-    """The one name of a file: without `..` and, if it is local, without links."""
-    if in_bucket(path):
-        scheme, rest = os.fspath(path).split("://", 1)
-        return as_path(f"{scheme}://{posixpath.normpath(rest)}")
-    return as_path(path).resolve()
+def absolute(path: PathLike, *, follow_links: bool = True) -> Path:
+    """The name of a file from anywhere. epath's own methods take a URL for a relative path."""
+    if in_bucket(whole := as_path(path)):
+        return whole
+    return whole.resolve() if follow_links else whole.absolute()
+
+
+def exists(path: Path) -> bool:
+    """For the first look at a user's path: a bucket that refuses raises an `OSError`."""
+    if not in_bucket(path):
+        return path.exists()
+    with buckets.os_errors(path):
+        return as_path(path).exists()
+
+
+def is_same_file(first: Path, second: Path) -> bool:
+    """Whether both name one file that exists."""
+    if in_bucket(first) or in_bucket(second):
+        return os.fspath(first) == os.fspath(second) and exists(first)
+    return first.exists() and second.exists() and os.path.samefile(first, second)  # noqa: PTH121
+
+
+def names_in(folder: Path) -> list[str]:
+    """As `os.listdir`."""
+    if not in_bucket(folder):
+        return os.listdir(folder)  # noqa: PTH208
+    with buckets.os_errors(folder):
+        return [entry.name for entry in as_path(folder).iterdir()]
 
 
 def file_stamp(path: Path) -> tuple[int, int]:
     """A file's size and time of change in nanoseconds, which stand in for its content."""
     if not in_bucket(path):
-        local = path.stat()
+        local = os.stat(path)  # noqa: PTH116 (An epath.Path may be local too.)
         return local.st_size, local.st_mtime_ns
     with buckets.os_errors(path):
-        status: Any = path.stat()
+        status: Any = as_path(path).stat()
     return status.length, status.mtime * 10**9
 
 
 def open_binary(path: PathLike) -> BinaryIO:
     """A seekable stream to read from, which fails with an `OSError` wherever the file is."""
     file = as_path(path)
-    return io.BufferedReader(buckets.Download(file)) if in_bucket(file) else file.open("rb")
+    return buckets.Stream(file) if in_bucket(file) else file.open("rb")
+
+
+def name_or_stream(path: PathLike) -> AbstractContextManager[str | BinaryIO]:
+    """What to hand a library that takes either: a local file's name, or else a stream."""
+    if in_bucket(path):
+        return open_binary(path)
+    return nullcontext(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_bytes(path: PathLike) -> bytes:
@@ -219,7 +246,7 @@ def copy_tree(source: Path, target: Path) -> None:
 
 def remove_tree(folder: Path) -> None:
     """Removes a folder with all that is in it, if it exists."""
-    if not folder.exists():
+    if not exists(folder):
         return
     if in_bucket(folder):
         with buckets.os_errors(folder):

@@ -64,7 +64,12 @@ class Backend:
 
     def local(self, argument):
         is_url = isinstance(argument, str) and argument.startswith(PREFIX)
-        return str(self._root / argument.removeprefix(PREFIX)) if is_url else argument
+        if not is_url:
+            return argument
+        if argument.startswith(f"{PREFIX}forbidden"):
+            raise PermissionDeniedError("403: the caller lacks access")
+        # To a bucket, `..` is a name like any other.
+        return str(self._root / argument.removeprefix(PREFIX).replace("/..", "/dot-dot"))
 
     def open(self, path, mode):
         return contextlib.closing(Stream(Path(self.local(path)), mode))

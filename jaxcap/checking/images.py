@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jaxcap.config import FeaturesConfig
 from jaxcap.datasets import Dataset
+from jaxcap.datasets.paths import existing
 from jaxcap.datasets.problems import Problems
 from jaxcap.errors import InputError
 from jaxcap.features.images import load_image
@@ -28,10 +29,9 @@ def check_images(dataset: Dataset, problems: Problems, *, decode: bool) -> int:
 
     present = []
     for subfolder, names in by_folder.items():
-        # Unlike Path's, this test is not upset by a name that no file can have.
-        exists = {n: os.path.exists(os.path.join(dataset.folder, n)) for n in names}  # noqa: PTH110, PTH118
-        present += [name for name in names if exists[name]]
-        missing = [name for name in names if not exists[name]]
+        found = existing(dataset.folder, names)
+        present += [name for name in names if name in found]
+        missing = [name for name in names if name not in found]
         if len(missing) > MAX_LISTED_MISSING:
             problems.error(
                 "missing images",

@@ -3,20 +3,21 @@
 import argparse
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxcap.cli.tables import format_scores, format_table
 from jaxcap.errors import InputError
-from jaxcap.files import write_json
+from jaxcap.files import absolute, as_path, exists, write_json
 
 if TYPE_CHECKING:
     from jaxcap.metrics import Scores
 
+_INPUTS = ("predictions", "references", "groups", "changes", "document_frequencies", "baseline")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     def add_file(flag: str, description: str, required: bool = False) -> None:
-        parser.add_argument(flag, type=Path, metavar="FILE", required=required, help=description)
+        parser.add_argument(flag, metavar="FILE", required=required, help=description)
 
     add_file("--predictions", "JSON in COCO's results format, or {id: caption}", required=True)
     add_file("--references", "JSON in COCO's caption format, or {id: [captions]}", required=True)
@@ -54,20 +55,19 @@ def run(arguments: argparse.Namespace) -> None:
     )
     print(json.dumps(scores.total) if arguments.json else _format(scores))
     if arguments.details:
-        write_json(arguments.details, scores.to_json())
+        write_json(as_path(arguments.details), scores.to_json())
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
-    details = arguments.details
+    details = as_path(arguments.details) if arguments.details is not None else None
     if arguments.json and not details and (arguments.intervals or arguments.baseline):
         raise InputError(
             "--json prints only the totals. Add --details FILE for intervals and comparisons."
         )
-    if details and details.is_dir():
+    if details and exists(details) and details.is_dir():
         raise InputError(f"--details {details} is a folder. Name a file.")
-    for name, path in vars(arguments).items():
-        is_input = name != "details" and isinstance(path, Path)
-        if details and is_input and path.resolve() == details.resolve():
+    for path in filter(None, (getattr(arguments, name) for name in _INPUTS)):
+        if details and absolute(path) == absolute(details):
             raise InputError(f"--details would overwrite the input {path}. Name another file.")
 
 

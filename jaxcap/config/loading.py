@@ -11,7 +11,7 @@ from jaxcap.config.schema import Config, ModelConfig
 from jaxcap.config.sources import Setting, read_layers, read_override
 from jaxcap.config.values import is_whole_number, parse_value, without_none
 from jaxcap.errors import InputError, suggest
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, as_path, exists
 
 Overrides = Sequence[str] | Mapping[str, Any]
 Layer = dict[str, Setting]
@@ -88,14 +88,14 @@ def _merged(layers: Sequence[Layer], model: str | None, types: Mapping[str, Any]
             # Another model keeps the inherited keys that it shares.
             settings = {k: v for k, v in settings.items() if k in types or k[:6] != "model."}
         if (start := layer.get("train.init_from")) and start.text:
-            settings |= _fixed_by_weights(Path(start.text).expanduser(), model, types)
+            settings |= _fixed_by_weights(as_path(start.text), model, types)
         settings |= layer
     return settings
 
 
 def _fixed_by_weights(run: Path, model: str | None, types: Mapping[str, Any]) -> Layer:
     """The features and sizes of an earlier run, which one that starts from it must share."""
-    if not ((run / "run.json").is_file() and (run / "config.yaml").is_file()):
+    if not (exists(run / "run.json") and (run / "config.yaml").is_file()):
         return {}
     stored = read_layers(run / "config.yaml")[-1]
     if stored.get("model.name", Setting(None, "")).text != model:

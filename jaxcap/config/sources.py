@@ -11,7 +11,7 @@ from typing import NamedTuple
 import yaml
 
 from jaxcap.errors import InputError, suggest
-from jaxcap.files import PathLike, read_text
+from jaxcap.files import PathLike, absolute, as_path, exists, is_same_file, read_text
 
 MAX_CHARACTERS = 100_000
 MAX_KEYS = 1000
@@ -52,13 +52,13 @@ def read_layers(name: PathLike) -> list[dict[str, Setting]]:
                 parent = _find(text, folder=file.parent)
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
-            if any(parent.samefile(child) for child in chain):
+            if any(is_same_file(parent, child) for child in chain):
                 raise InputError(f"{place}: {parent} extends itself. Remove one `extends`.")
             if len(chain) == MAX_ANCESTORS:
                 raise InputError(f"{place}: configs extend each other over {MAX_ANCESTORS} deep.")
-            if parent.resolve() not in layers:
+            if absolute(parent) not in layers:
                 add(parent, chain)
-        layers[file.resolve()] = settings
+        layers[absolute(file)] = settings
 
     add(_find(str(name), folder=Path()), children=())
     return list(layers.values())
@@ -72,7 +72,10 @@ def read_override(override: str) -> tuple[str, Setting]:
 
 
 def _find(name: str, folder: Path) -> Path:
-    if (file := folder / Path(name).expanduser()).is_file():
+    file = as_path(name)
+    if not file.is_absolute():  # As a URL is.
+        file = as_path(folder / file)
+    if exists(file) and file.is_file():
         return file
     if (shipped := name.removesuffix(".yaml")) in shipped_names():
         return SHIPPED / f"{shipped}.yaml"

@@ -28,7 +28,7 @@ from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.paths import visible_files
 from jaxcap.datasets.problems import Problems, is_storable
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, absolute, as_path, exists
 
 __all__ = ["SPLITS", "Dataset", "Example", "read_dataset", "survey_dataset"]
 
@@ -74,8 +74,8 @@ def _collector_paused() -> Iterator[None]:
 @_collector_paused()
 def survey_dataset(path: PathLike, columns: Columns = _USUAL_COLUMNS) -> tuple[Dataset, Problems]:
     """As `read_dataset`, but returns all that can be read, beside what is wrong with it."""
-    path, problems = Path(path).expanduser(), Problems()
-    if not path.exists():
+    path, problems = as_path(path), Problems()
+    if not exists(path):
         raise InputError(f"{path} does not exist. Set data.path to the dataset's folder or table.")
     if found := _find_reader(path):
         reader, source = found
@@ -94,7 +94,7 @@ def survey_dataset(path: PathLike, columns: Columns = _USUAL_COLUMNS) -> tuple[D
 def _find_reader(path: Path) -> tuple[ModuleType, Path] | None:
     """The benchmark's reader, and the folder or file to give it."""
     for reader in _READERS:
-        whole = path.absolute()
+        whole = absolute(path, follow_links=False)
         names = [name for name in reader.FILES if path.is_file() and whole.match(name)]
         # The longest name leads to the outermost folder, which also holds the images.
         depths = sorted({name.count("/") for name in names}, reverse=True)

@@ -30,7 +30,7 @@ def read(folder: Path, problems: Problems) -> Dataset:
     # The download has no splits. These lists come with Flickr30k Entities.
     for texts in (file.parent, folder):
         lists = {split: texts / f"{split}.txt" for split in SPLITS}
-        if any(map(Path.exists, lists.values())):
+        if any(listed.exists() for listed in lists.values()):
             return Dataset(FORMAT, folder, tuple(read_listed(file, lists, images, problems)))
     problems.notice(
         "no published split",

@@ -1,5 +1,6 @@
 """Checking that an annotation file's JSON has the shape that its layout promises."""
 
+import os
 import reprlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.splits import known_split
 from jaxcap.errors import InputError
-from jaxcap.files import read_json
+from jaxcap.files import open_binary, read_json
 
 _KINDS = {str: "text", int: "a whole number", list: "a list"}
 
@@ -47,9 +48,9 @@ def mentions(file: Path, *keys: str) -> bool:
     """Whether a JSON file has all `keys` near its start or end. Parsing it could take seconds."""
     if file.suffix.lower() != ".json" or not file.is_file():
         return False
-    with file.open("rb") as stream:
+    with open_binary(file) as stream:
         start = stream.read(2**20)
-        stream.seek(max(len(start), file.stat().st_size - 2**20))
+        stream.seek(max(len(start), stream.seek(0, os.SEEK_END) - 2**20))
         ends = (start + stream.read()).replace(b"\0", b"")  # UTF-16 pads ASCII with zeros.
     return all(f'"{key}"'.encode() in ends for key in keys)
 

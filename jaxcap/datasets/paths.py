@@ -1,18 +1,29 @@
 """Finding the files that annotations name, as another system may have spelled them."""
 
+import functools
 import os
 import posixpath
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from jaxcap.features.listing import visible_names
+from jaxcap.files import in_bucket, names_in
 
 
 def first_folder(root: Path, names: Iterable[str]) -> str:
     """The first of `names` that is a folder in `root`, or else the first of all."""
     names = list(names)
-    return next((name for name in names if os.path.isdir(root / name)), names[0])  # noqa: PTH112
+    return next((name for name in names if _is_folder(root / name)), names[0])
+
+
+def existing(folder: Path, names: Sequence[str]) -> set[str]:
+    """Those of `names` that lead to something from `folder`."""
+    if in_bucket(folder):  # A listing saves a request for each file.
+        listed = functools.cache(lambda parent: set(_entries(folder / parent)))
+        return {n for n in names if posixpath.basename(n) in listed(posixpath.dirname(n))}
+    # Unlike Path's, this test is not upset by a name that no file can have.
+    return {n for n in names if os.path.exists(os.path.join(folder, n))}  # noqa: PTH110, PTH118
 
 
 def visible_files(folder: Path) -> list[Path]:
@@ -61,7 +72,7 @@ class FileFinder:
             alike = by_key.get(_loose(name), [])
             alike = [entry for entry in alike if clean_path(entry) == name] or alike
             if len(alike) != 1:
-                # A folder may be entered without the right to list it.
+                # A local folder may be entered without the right to list it.
                 path = posixpath.join(parent, name)
                 return path if len(exact) == 1 and os.path.lexists(self._folder / path) else None
             name = alike[0]
@@ -72,8 +83,12 @@ def _loose(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()
 
 
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() if in_bucket(path) else os.path.isdir(path)  # noqa: PTH112
+
+
 def _entries(folder: Path) -> list[str]:
     try:
-        return os.listdir(folder)  # noqa: PTH208
+        return names_in(folder)
     except (OSError, ValueError):
         return []

@@ -20,7 +20,7 @@ from jaxcap.datasets.splits import (
     with_seeded_splits,
 )
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, absolute
 from jaxcap.tables import SUFFIXES, ListCell, Row, Table, read_table
 
 FORMAT = "table"
@@ -99,7 +99,8 @@ class _Entry(NamedTuple):
 def _held_out_split(table: Path) -> str | None:
     """The split of a lone table. One called `train` is undivided data."""
     # Any other table may just happen to lie in a folder called `test`.
-    split = split_named(table.absolute().parent.name if _is_metadata(table) else table.stem)
+    folder = absolute(table, follow_links=False).parent
+    split = split_named(folder.name if _is_metadata(table) else table.stem)
     return None if split == "train" else split
 
 

@@ -11,7 +11,7 @@ from jaxcap.datasets.paths import visible_files
 from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.splits import split_called, with_seeded_splits
 from jaxcap.errors import InputError
-from jaxcap.files import read_json, write_json
+from jaxcap.files import absolute, file_stamp, read_json, write_json
 
 FORMAT = "tfds"
 LAYOUT = "a prepared TFDS dataset"
@@ -66,8 +66,8 @@ def _find_versions(path: Path) -> list[Path]:
 
 def _copied(source: Path) -> Path:
     """The cache's copy of the dataset. It counts only once its index is there."""
-    files = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in visible_files(source)]
-    folder = cache_folder() / "tfds" / fingerprint([_COPY_VERSION, str(source.resolve()), files])
+    files = [(file.name, *file_stamp(file)) for file in visible_files(source)]
+    folder = cache_folder() / "tfds" / fingerprint([_COPY_VERSION, str(absolute(source)), files])
     with building(folder):
         if not (folder / _INDEX).exists():
             from jaxcap.datasets.tfds_export import export  # Imports TensorFlow.

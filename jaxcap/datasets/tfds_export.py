@@ -11,6 +11,7 @@ import numpy as np
 from jaxcap.cache import free_bytes
 from jaxcap.data.quiet_tensorflow import tf, tfds
 from jaxcap.errors import InputError
+from jaxcap.files import copy_tree, in_bucket, remove_tree
 from jaxcap.progress import progress_bar
 
 _IMAGES = (("image",), ("before", "after"))
@@ -22,8 +23,21 @@ _PLAIN_NAME = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
 
 def export(source: Path, folder: Path) -> list[dict[str, Any]]:
     """Writes the images under `folder`, and returns each example's id, split, images, captions."""
+    if not in_bucket(source):
+        return _export(source, source, folder)
+    # TFDS reads only some of its file formats from only some kinds of bucket.
+    download = folder.with_suffix(".download")
+    remove_tree(download)
     try:
-        builder = tfds.builder_from_directory(source)
+        copy_tree(source, download)
+        return _export(source, download, folder)
+    finally:
+        remove_tree(download)
+
+
+def _export(source: Path, local: Path, folder: Path) -> list[dict[str, Any]]:
+    try:
+        builder = tfds.builder_from_directory(local)
     except Exception as error:  # TFDS fails with many types.
         raise _unreadable(source, error) from None
     image_keys, caption_key = _choose_features(source, builder.info.features)

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, name_or_stream
 
 MAX_PIXELS = 250_000_000  # The largest phone cameras have 200 million.
 MAX_SIDE = 65_535  # JPEG's own limit.
@@ -41,7 +41,7 @@ def check_image_header(path: PathLike) -> None:
 @contextlib.contextmanager
 def _opened(path: PathLike) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as image:
+        with name_or_stream(path) as file, Image.open(file) as image:
             if max(image.size) > MAX_SIDE or image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, in_bucket, names_in
+from jaxcap.files import file_stamp as file_stamp
 
 # Pillow reads HEIC only with a plugin, but a phone's photos must be reported, not overlooked.
 _PHOTO = re.compile(r"\.(jpe?g|jfif|png|bmp|gif|tiff?|webp|p[bgnp]m|jp2|avif|hei[cf])$", re.I)
@@ -27,6 +28,9 @@ def is_tsv(path: PathLike) -> bool:
 
 def files_under(folder: Path) -> Iterator[Path]:
     """The visible files at any depth, in order. Follows links, but not round in a circle."""
+    if in_bucket(folder):
+        yield from _objects_under(folder)
+        return
     for parent, folders, files in os.walk(folder, followlinks=True):
         here = Path(parent)
         above = {path.resolve() for path in (here, *here.parents) if path.is_relative_to(folder)}
@@ -36,10 +40,16 @@ def files_under(folder: Path) -> Iterator[Path]:
         yield from (here / name for name in visible_names(files))
 
 
-def file_stamp(path: Path) -> tuple[int, int]:
-    """A file's size and time of change, which stand in for its content."""
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+def _objects_under(folder: Path) -> Iterator[Path]:
+    """In the order of a local folder. Asking what an entry is costs a request, so names decide."""
+    subfolders = []
+    for name in visible_names(names_in(folder)):
+        if is_photo(name) or is_feature_file(name) or not (folder / name).is_dir():
+            yield folder / name
+        else:
+            subfolders.append(folder / name)
+    for subfolder in subfolders:
+        yield from _objects_under(subfolder)
 
 
 def visible_names(names: list[str]) -> list[str]:

@@ -8,6 +8,8 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.event_pb2 import Event
 
+from jaxcap.files import read_bytes
+
 Curve = dict[int, float]  # Values by step, which rises.
 
 _HEADER = struct.Struct("<QI")  # A record's length, and the checksum of that.
@@ -32,7 +34,7 @@ def read_curves(folder: Path) -> dict[str, Curve]:
 
 def _events(file: Path) -> Iterator[Event]:
     """The records up to the first broken one, which is where a killed trainer stopped writing."""
-    data, start = file.read_bytes(), 0
+    data, start = read_bytes(file), 0
     while start + _HEADER.size <= len(data):
         length, _ = _HEADER.unpack_from(data, start)
         start += _HEADER.size

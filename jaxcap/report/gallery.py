@@ -1,7 +1,6 @@
 """A run's `examples/` folder: all that the figures need, without the model or the dataset."""
 
 import dataclasses
-import shutil
 import zipfile
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +9,14 @@ import numpy as np
 from PIL import Image
 
 from jaxcap.errors import InputError
-from jaxcap.files import check_format_version, read_json, write_json
+from jaxcap.files import (
+    check_format_version,
+    name_or_stream,
+    read_json,
+    remove_tree,
+    replacing,
+    write_json,
+)
 
 FORMAT_VERSION = 1
 FOLDER = "examples"
@@ -63,20 +69,19 @@ class Gallery:
     illustrations: list[Illustration]
 
     def save(self, folder: Path) -> None:
-        if folder.exists():
-            shutil.rmtree(folder)
-        folder.mkdir()
+        remove_tree(folder)
         arrays: dict[str, Any] = {}
         entries = []
         for number, shown in enumerate(self.illustrations):
             arrays |= {f"{number}/{name}": array for name, array in shown.arrays.items()}
             for place, picture in enumerate(shown.pictures):
                 if picture.pixels is not None:
-                    image = Image.fromarray(picture.pixels)
-                    image.save(_image_file(folder, number, place), quality=92, subsampling=0)
+                    with replacing(_image_file(folder, number, place)) as file:
+                        Image.fromarray(picture.pixels).save(file, quality=92, subsampling=0)
             pictures = [_without(picture, "pixels") for picture in shown.pictures]
             entries.append(_without(shown, "arrays") | {"pictures": pictures})
-        np.savez_compressed(folder / _ARRAYS, **arrays)
+        with replacing(folder / _ARRAYS) as file:
+            np.savez_compressed(file, **arrays)
         outcomes = {id_: vars(outcome) for id_, outcome in self.outcomes.items()}
         index = vars(self) | {"outcomes": outcomes, "illustrations": entries}
         # Written last, so it marks a complete folder.
@@ -90,7 +95,10 @@ class Gallery:
         index = read_json(folder / _INDEX)
         check_format_version(index, FORMAT_VERSION, folder / _INDEX)
         try:
-            with np.load(folder / _ARRAYS, allow_pickle=False) as stored:
+            with (
+                name_or_stream(folder / _ARRAYS) as file,
+                np.load(file, allow_pickle=False) as stored,
+            ):
                 arrays = dict(stored)
             return cls(
                 index["split"],
@@ -124,7 +132,7 @@ def _load_illustration(
 def _load_pixels(file: Path) -> np.ndarray | None:
     if not file.exists():
         return None
-    with Image.open(file) as image:
+    with name_or_stream(file) as source, Image.open(source) as image:
         return np.asarray(image.convert("RGB"))
 
 

@@ -6,7 +6,7 @@ import jinja2
 
 from jaxcap import __version__
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike, write_text
+from jaxcap.files import PathLike, as_path, write_text
 from jaxcap.report import tables
 from jaxcap.report.cards import example_cards
 from jaxcap.report.confusion import draw_confusion
@@ -38,7 +38,7 @@ def write_report(*runs: RunLike, out: PathLike | None = None) -> Path:
     """
     records = open_records(runs)
     default = records[0].folder.path / "report.html" if len(records) == 1 else "comparison.html"
-    file = Path(out or default).expanduser()
+    file = as_path(out or default)
     if file.is_dir() or file.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write the report to {file}. Name a file that ends in .html.")
 

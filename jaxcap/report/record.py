@@ -1,5 +1,6 @@
 """What a run folder says of its run. Reading it needs no model, JAX or dataset."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +10,15 @@ from typing import Any, Protocol
 import yaml
 
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike, check_format_version, read_json, read_text
+from jaxcap.files import (
+    PathLike,
+    absolute,
+    as_path,
+    check_format_version,
+    exists,
+    read_json,
+    read_text,
+)
 from jaxcap.metrics import results
 from jaxcap.report import gallery
 from jaxcap.report.events import Curve, read_curves
@@ -72,7 +81,9 @@ class Record:
         if self.gallery:
             return self.gallery.is_generated
         path = self.config.get("data.path")
-        return path is None or Path(path, "generator.json").exists()
+        with contextlib.suppress(OSError):  # The dataset may be out of this machine's reach.
+            return path is None or exists(as_path(path) / "generator.json")
+        return False
 
     def predictions(self, split: str) -> dict[str, str]:
         file = self.folder.path / "predictions" / f"{split}.json"
@@ -84,7 +95,7 @@ def open_records(runs: Sequence[RunLike]) -> list[Record]:
     if not runs:
         raise InputError("Name at least one run folder.")
     given = [RunFolder(getattr(run, "path", run)) for run in runs]  # type: ignore[arg-type]
-    folders = {folder.path.resolve(): folder for folder in given}
+    folders = {absolute(folder.path): folder for folder in given}
     return [
         Record(folder, name, number, folder.read_manifest().get("annotations", name))
         for number, (folder, name) in enumerate(

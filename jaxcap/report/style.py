@@ -6,7 +6,6 @@ import unicodedata
 import warnings
 from collections.abc import Iterator
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import matplotlib.style
@@ -14,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike, replacing
+from jaxcap.files import PathLike, as_path, exists, replacing
 
 WIDTH = 7.0  # Inches: both columns of a paper.
 FONT_SIZE, SMALL_FONT_SIZE = 8.0, 7.0
@@ -90,13 +89,14 @@ class StyledFigure(Figure):
 
 
 def check_figure_file(file: PathLike) -> None:
-    if Path(file).suffix.lower() not in _FORMATS or Path(file).is_dir():
+    path = as_path(file)
+    if path.suffix.lower() not in _FORMATS or (exists(path) and path.is_dir()):
         raise InputError(f"Cannot save a figure as {file}. Name a .png, .pdf or .svg file.")
 
 
 def save_figure(figure: Figure, file: PathLike) -> None:
     check_figure_file(file)
-    with replacing(Path(file).expanduser()) as temporary:
+    with replacing(as_path(file)) as temporary:
         figure.savefig(temporary)
 
 

@@ -22,7 +22,7 @@ from jaxcap.data.shards import FeatureShards, write_shards
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features, FeatureStore
 from jaxcap.features.source import Entry, FeatureSource
-from jaxcap.files import read_json, write_text
+from jaxcap.files import absolute, read_json, write_text
 from jaxcap.progress import progress_bar
 from jaxcap.runs.bulk_input import BulkInput
 from jaxcap.runs.captions import Caption
@@ -57,7 +57,7 @@ class BulkCaptioner:
         examples = {row.addresses: row.images for row in bulk.rows}
         if all(any(image.is_missing for image in own) for own in examples.values()):
             raise _nothing_readable(bulk, next(filter(None, map(Entry.fault, bulk.rows[0].images))))
-        folder = cache_folder() / "captions" / fingerprint(str(out.resolve()))
+        folder = cache_folder() / "captions" / fingerprint(str(absolute(out)))
         with building(folder):
             outcomes = self._resume(list(examples.values()), folder)
         errors = [outcome.error for outcome in outcomes if outcome.error]

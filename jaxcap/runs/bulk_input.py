@@ -12,6 +12,7 @@ from jaxcap.errors import InputError
 from jaxcap.features.listing import files_under, is_feature_file, is_photo, is_tsv
 from jaxcap.features.precomputed import is_bottom_up
 from jaxcap.features.source import Entry, FeatureSource
+from jaxcap.files import exists
 
 _PAIR_FOLDERS = (("before", "after"), ("bef", "aft"), ("a", "b"))
 
@@ -38,7 +39,7 @@ def read_input(
     path: Path, source: FeatureSource, images_per_example: int, columns: Sequence[Columns]
 ) -> BulkInput:
     """Opens no image. A table is read by the first of `columns` that fits it."""
-    if not path.exists():
+    if not exists(path):
         raise InputError(f"{path} does not exist. Give --input a table or a folder.")
     headers: tuple[str, ...] = ("image",)
     if path.is_dir() and images_per_example == 2:

@@ -11,7 +11,7 @@ from pathlib import Path
 from jaxcap.datasets.table import find_tables
 from jaxcap.errors import InputError
 from jaxcap.features.precomputed.matching import coco_number
-from jaxcap.files import write_text
+from jaxcap.files import as_path, exists, in_bucket, is_same_file, write_text
 from jaxcap.runs.bulk_input import BulkInput
 from jaxcap.runs.captions import Caption
 from jaxcap.tables import header_key, write_csv
@@ -19,17 +19,19 @@ from jaxcap.tables import header_key, write_csv
 
 def check_output(out: Path, input_path: Path, training_data: str | None) -> None:
     """Refuses now what could otherwise fail only once all the work was done."""
-    if out.suffix.lower() not in (".csv", ".json") or out.is_dir():
+    if out.suffix.lower() not in (".csv", ".json") or (exists(out) and out.is_dir()):
         raise InputError(f"--out must name a .csv or a .json file, and {out} is neither.")
-    if out.exists() and input_path.exists() and out.samefile(input_path):
+    if is_same_file(out, input_path):
         raise InputError(
             f"{out} is the input, which jaxcap never overwrites. Choose another --out."
         )
-    if training_data and out.exists() and _is_annotation(out, Path(training_data).expanduser()):
+    if training_data and out.exists() and _is_annotation(out, training_data):
         raise InputError(
             f"{out} may hold the annotations that the run was trained on, which jaxcap never "
             f"overwrites. Choose an --out outside {training_data}."
         )
+    if in_bucket(out):
+        return  # Only writing can tell. If it fails, the captions are still in the cache.
     folder = next(folder for folder in out.absolute().parents if folder.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"{folder} is not a folder that you can write to. Choose another --out.")
@@ -61,14 +63,16 @@ class BulkOutput:
         write_csv(self._out, headers, rows)
 
 
-def _is_annotation(file: Path, data: Path) -> bool:
-    if not data.is_dir():
-        return data.exists() and file.samefile(data)
+def _is_annotation(file: Path, training_data: str) -> bool:
+    if in_bucket(file) != in_bucket(training_data):
+        return False  # Without asking a bucket that this machine may have no access to.
+    if not (data := as_path(training_data)).is_dir():
+        return is_same_file(file, data)
     try:
         tables = list(find_tables(data))
     except InputError:  # Any of several tables may have been the one.
         tables = list(data.glob("*.csv"))
-    return any(own.exists() and file.samefile(own) for own in (*tables, *data.glob("*.json")))
+    return any(is_same_file(file, own) for own in (*tables, *data.glob("*.json")))
 
 
 def _unused(first: str, second: str, headers: Sequence[str]) -> str:

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image
 from jaxcap.datasets import Example
 from jaxcap.features.grids import FeatureStore
 from jaxcap.features.images import load_image
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, name_or_stream
 from jaxcap.metrics.distinctiveness import distinctive_words
 from jaxcap.report import gallery
 from jaxcap.report.examples import draw_examples
@@ -56,7 +56,7 @@ def draw_captions(
     places = list(range(len(groups)))[:_MOST_IN_A_FIGURE]
     members = _members(examples, groups, places)
     return draw_examples(
-        _illustrate(narrator, params, store, groups[places], members, predictions, Path())
+        _illustrate(narrator, params, store, groups[places], members, predictions, None)
     )
 
 
@@ -100,11 +100,11 @@ def _illustrate(
     groups: np.ndarray,
     members: Sequence[Sequence[Example]],
     predictions: Mapping[str, str],
-    folder: Path,
+    folder: Path | None,
 ) -> list[Illustration]:
     captions = [predictions[group[0].id] for group in members]
     attention = read_attention(narrator, params, store.take(groups), captions)
-    pixels = functools.cache(lambda name: _thumbnail(folder / name))
+    pixels = functools.cache(lambda name: _thumbnail(folder / name if folder else name))
     is_pair = groups.shape[2] == 2
 
     def pictures(group: Sequence[Example]) -> list[Picture]:
@@ -139,9 +139,9 @@ def _distinctive(captions: Sequence[Sequence[str]]) -> list[list[str]]:
     ]
 
 
-def _thumbnail(file: Path) -> np.ndarray | None:
+def _thumbnail(file: PathLike) -> np.ndarray | None:
     try:
-        with Image.open(file) as image:
+        with name_or_stream(file) as source, Image.open(source) as image:
             width, height = image.size
             is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         if is_turned:

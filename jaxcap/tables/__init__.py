@@ -1,10 +1,9 @@
 """Tables as people really save them: CSV, TSV, Excel and JSON Lines, with every cell as text."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, as_path
 from jaxcap.tables.delimited import read_delimited, write_csv
 from jaxcap.tables.records import read_records
 from jaxcap.tables.table import ListCell, Row, Table, header_key
@@ -26,7 +25,7 @@ def read_table(path: PathLike, wanted: Iterable[str]) -> Table:
       wanted: Headers that the table may have. The row that holds most of them is the header row,
         which also settles the delimiter and the sheet.
     """
-    file, wanted = Path(path).expanduser(), tuple(wanted)
+    file, wanted = as_path(path), tuple(wanted)
     suffix = file.suffix.lower()
     if suffix in _UNREAD:
         raise InputError(

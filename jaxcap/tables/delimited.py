@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike, replacing
+from jaxcap.files import PathLike, as_path, replacing
 from jaxcap.tables.table import (
     HEADER_SEARCH_ROWS,
     Row,
@@ -52,7 +52,7 @@ def read_delimited(file: Path, wanted: Sequence[str]) -> Table:
 def write_csv(path: PathLike, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Writes a file that Excel opens as UTF-8, and in which no cell is a formula."""
     with (
-        replacing(Path(path)) as temporary,
+        replacing(as_path(path)) as temporary,
         temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
     ):
         csv.writer(file).writerows(map(_escaped, row) for row in itertools.chain([headers], rows))

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from jaxcap.errors import InputError
-from jaxcap.files import read_text
+from jaxcap.files import read_bytes, read_text
 
 # How UTF-8's accents, quotation marks and byte-order mark look when read as Windows-1252.
 _MISREAD_UTF8 = re.compile("Ã[\xa0-\xbf]|â€|^ï»¿")
@@ -32,7 +32,7 @@ def read_table_text(file: Path) -> str:
 
 
 def _first_line_not_utf8(file: Path) -> int | None:
-    data = file.read_bytes()
+    data = read_bytes(file)
     try:
         data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
     except UnicodeDecodeError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxcap.errors import InputError
+from jaxcap.files import name_or_stream
 from jaxcap.tables.table import Row, Table, find_header, from_grid, is_blank, no_header
 
 MAX_UNPACKED_BYTES = 2**28
@@ -58,7 +59,7 @@ def _read_sheets(file: Path) -> dict[str, list[Row]]:
 
 def _check_unpacked_size(file: Path) -> None:
     # zipfile never yields more than a member's stated size. Pictures in the sheet are not read.
-    with zipfile.ZipFile(file) as archive:
+    with name_or_stream(file) as source, zipfile.ZipFile(source) as archive:
         members = archive.infolist()
     is_picture = [
         member.filename.startswith("xl/media/") and member.file_size < 10 * member.compress_size
@@ -79,7 +80,8 @@ def _values(file: Path, *, computed: bool) -> dict[str, dict[int, Sequence[Any]]
     cells = 0
     with (
         warnings.catch_warnings(action="ignore"),  # About styles and extensions that it drops.
-        contextlib.closing(openpyxl.load_workbook(file, True, data_only=computed)) as workbook,
+        name_or_stream(file) as source,
+        contextlib.closing(openpyxl.load_workbook(source, True, data_only=computed)) as workbook,
     ):
         for sheet in workbook.worksheets:
             if sheet.sheet_state != "visible":

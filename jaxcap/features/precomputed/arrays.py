@@ -12,8 +12,8 @@ from numpy.lib import format as npy
 
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
-from jaxcap.features.listing import file_stamp
 from jaxcap.features.precomputed.stored import Stored, as_features, check_header
+from jaxcap.files import absolute, file_stamp, name_or_stream, open_binary
 
 _KEYS = ("feat", "z")  # The second is that of the test server's images.
 
@@ -24,7 +24,8 @@ def is_companion(file: Path) -> bool:
 
 
 def list_array(file: Path, name: str) -> Stored:
-    boxes, stamp = _boxes_file(file), [str(file.absolute()), file_stamp(file)]
+    whole = absolute(file, follow_links=False)
+    boxes, stamp = _boxes_file(whole), [str(whole), file_stamp(file)]
     if boxes:
         with contextlib.suppress(OSError):  # Reading reports it.
             stamp.append(file_stamp(boxes))
@@ -32,7 +33,7 @@ def list_array(file: Path, name: str) -> Stored:
 
 
 def _boxes_file(file: Path) -> Path | None:
-    folder = file.absolute().parent
+    folder = file.parent
     if not folder.name.endswith("_att"):
         return None
     beside = folder.with_name(folder.name.removesuffix("att") + "box")
@@ -73,10 +74,10 @@ def _load(file: Path) -> np.ndarray:
 @contextlib.contextmanager
 def _opened(file: Path) -> Iterator[IO[bytes]]:
     if file.suffix.lower() == ".npy":
-        with file.open("rb") as stream:
+        with open_binary(file) as stream:
             yield stream
         return
-    with zipfile.ZipFile(file) as archive:
+    with name_or_stream(file) as source, zipfile.ZipFile(source) as archive:
         keys = [name.removesuffix(".npy") for name in archive.namelist()]
         if not (key := next((key for key in _KEYS if key in keys), None)):
             raise InputError(

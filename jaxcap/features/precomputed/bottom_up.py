@@ -16,9 +16,9 @@ import numpy as np
 from jaxcap.cache import cache_folder, fingerprint
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
-from jaxcap.features.listing import file_stamp
+from jaxcap.features.precomputed.download import local_copy
 from jaxcap.features.precomputed.stored import Stored, as_features
-from jaxcap.files import read_json, write_json
+from jaxcap.files import absolute, file_stamp, open_binary, read_json, write_json
 from jaxcap.progress import progress_bar
 
 MAX_LINE_BYTES = 2**26  # A hundred regions take 1.1 MB.
@@ -42,7 +42,7 @@ class _Line(NamedTuple):
 def is_bottom_up(file: Path) -> bool:
     """Tells features from a user's table, which may be a TSV file too."""
     try:
-        with file.open("rb") as stream:
+        with open_binary(file) as stream:
             lines = [stream.readline(MAX_LINE_BYTES) for _ in range(5)]
     except OSError:
         return False
@@ -54,10 +54,10 @@ def is_bottom_up(file: Path) -> bool:
 def list_rows(file: Path) -> list[Stored]:
     stamp = file_stamp(file)
     header, lines = _index(file, stamp)
-    rows = []
+    local, rows = local_copy(file), []
     for line in lines:
         place = f"{file}, line {line.number} ({line.id[:60]})"
-        read = functools.partial(_read, file, line, header, place)
+        read = functools.partial(_read, local, line, header, place)
         rows.append(Stored(line.id, f"{file}#{line.id}", place, (line.length, line.checksum), read))
     return rows
 
@@ -66,7 +66,7 @@ def _index(file: Path, stamp: tuple[int, int]) -> tuple[list[str], list[_Line]]:
     """Where each row lies. A pass over COCO's takes minutes, so the cache keeps the result."""
     if stamp[0] < _WORTH_AN_INDEX_FILE:
         return _scan(file, stamp[0])
-    key = fingerprint([_INDEX_VERSION, str(file.resolve()), stamp])
+    key = fingerprint([_INDEX_VERSION, str(absolute(file)), stamp])
     if not (kept := cache_folder() / "indexes" / f"{key}.json").exists():
         write_json(kept, _scan(file, stamp[0]))
     header, lines = read_json(kept)
@@ -89,7 +89,7 @@ def _scan(file: Path, size: int) -> tuple[list[str], list[_Line]]:
 def _lines(file: Path, size: int) -> Iterator[tuple[int, int, bytes]]:
     """The number, the offset and the text of each line that is not blank."""
     with (
-        file.open("rb", buffering=2**20) as stream,
+        local_copy(file).open("rb", buffering=2**20) as stream,
         progress_bar(f"Indexing {file.name}", size, "B", transient=True) as bar,
     ):
         start = stream.read(3)

@@ -6,6 +6,7 @@ from jaxcap.errors import InputError
 from jaxcap.features.listing import files_under, is_feature_file, is_tsv
 from jaxcap.features.precomputed import arrays, bottom_up
 from jaxcap.features.precomputed.stored import Stored
+from jaxcap.files import exists, file_stamp
 
 FORMATS = "bottom-up .tsv, cocobu's .npz, M²'s .hdf5 or DUDA's .npy"
 
@@ -31,7 +32,7 @@ def list_file(file: Path, name: str | None = None) -> list[Stored]:
             from jaxcap.features.precomputed.hdf5 import list_datasets  # Imports h5py.
 
             return list_datasets(file)
-        file.stat()
+        file_stamp(file)
     except FileNotFoundError:
         raise InputError(f"{file} does not exist. Check the path.") from None
     except OSError as error:
@@ -41,7 +42,7 @@ def list_file(file: Path, name: str | None = None) -> list[Stored]:
 
 def list_path(path: Path) -> list[Stored]:
     """All the images in what `features.path` names. A repeated row counts once."""
-    if not path.exists():
+    if not exists(path):
         raise InputError(f"{path} does not exist. Set features.path to the file or the folder.")
     stored = [] if path.is_dir() else list_file(path)
     for folder, root in _folders(path):

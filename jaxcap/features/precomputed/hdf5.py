@@ -8,17 +8,19 @@ import numpy as np
 
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
-from jaxcap.features.listing import file_stamp
+from jaxcap.features.precomputed.download import local_copy
 from jaxcap.features.precomputed.stored import Stored, as_features, check_header
+from jaxcap.files import absolute, file_stamp
 
 _DAMAGE = (OSError, KeyError, RuntimeError, TypeError, ValueError)
 
 
 def list_datasets(file: Path) -> list[Stored]:
     """The file stays open while any of these is in use, since opening rereads all its names."""
-    stamp = (str(file.absolute()), file_stamp(file))
+    stamp = (str(absolute(file, follow_links=False)), file_stamp(file))
+    local = local_copy(file)
     try:
-        opened = h5py.File(file, "r", locking="best-effort")
+        opened = h5py.File(local, "r", locking="best-effort")
         keys = {key for key in opened if isinstance(key, str)}
     except _DAMAGE as error:
         raise InputError(

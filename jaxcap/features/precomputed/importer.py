@@ -17,7 +17,7 @@ from jaxcap.features.precomputed import formats
 from jaxcap.features.precomputed.matching import Match, match_names
 from jaxcap.features.precomputed.stored import Stored
 from jaxcap.features.source import Entry
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, as_path, exists
 
 Shape = tuple[int | None, int, int]
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Importer:
     """The features in `config.path`, or else any of the kind that a run's `recipe` states."""
 
     def __init__(self, config: FeaturesConfig, recipe: Mapping[str, Any] | None = None):
-        self._path, self._max_regions = Path(config.path or "").expanduser(), config.max_regions
+        self._path, self._max_regions = as_path(config.path or ""), config.max_regions
         self.shape: Shape = tuple(recipe["shape"]) if recipe else _usual_shape(self._stored)
 
     @property
@@ -71,7 +71,7 @@ class Importer:
             if not is_feature_file(file):
                 file, id_ = address, ""
             try:
-                opened.append(self._open(listed(Path(file)), file, id_))
+                opened.append(self._open(listed(as_path(file)), file, id_))
             except InputError as error:
                 opened.append([Entry.missing(address, str(error))])
         return opened
@@ -126,7 +126,7 @@ def _by_name(file: Path) -> dict[str, list[Stored]]:
             "not have the network that made them, and another one's would mean nothing to the "
             "model. Extract the photo's features with the same network, and name that file."
         )
-    if file.is_dir():
+    if exists(file) and file.is_dir():
         raise InputError(f"{file} is a folder. Name the files in it, or use --input.")
     by_name: dict[str, list[Stored]] = {}
     for stored in formats.without_repeats(formats.list_file(file)):

@@ -1,0 +1,28 @@
+"""Local copies of the large feature files in a bucket.
+
+Their readers jump from image to image, and a bucket's client reads megabytes ahead at each jump.
+"""
+
+import logging
+from pathlib import Path
+
+from jaxcap.cache import building, cache_folder, check_disk_space, fingerprint
+from jaxcap.files import copy_file, file_stamp, in_bucket, remove_tree
+
+logger = logging.getLogger(__name__)
+
+
+def local_copy(file: Path) -> Path:
+    """`file` itself if it is local, and otherwise the cache's copy of its present content."""
+    if not in_bucket(file):
+        return file
+    size, time = file_stamp(file)
+    folder = cache_folder() / "downloads" / fingerprint(str(file))
+    copy = folder / f"{size}-{time}" / file.name
+    with building(folder):
+        if not copy.exists():
+            remove_tree(folder)  # An older version, or what a killed download left.
+            check_disk_space(copy, size)
+            logger.info("Copying %s (%s MB) to %s", file, f"{size / 1e6:,.0f}", folder)
+            copy_file(file, copy)
+    return copy
