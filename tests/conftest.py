@@ -1,4 +1,7 @@
-"""Gives JAX eight CPU devices, and keeps the tests away from the user's cache and the network."""
+"""Gives JAX eight CPU devices, and keeps the tests away from the user's cache and the network.
+
+`JAXCAP_TEST_PLATFORM=cuda pytest tests/models` computes on a GPU instead, in full float32.
+"""
 
 import importlib.metadata
 import os
@@ -9,12 +12,18 @@ from pathlib import Path
 _COMPILED = tempfile.TemporaryDirectory()
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _COMPILED.name)
 os.environ.update(
-    JAX_PLATFORMS="cpu",
+    JAX_PLATFORMS=os.environ.get("JAXCAP_TEST_PLATFORM", "cpu"),
     JAX_NUM_CPU_DEVICES="8",
     JAX_DISABLE_MOST_OPTIMIZATIONS="1",
     JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.2",
     HF_HUB_OFFLINE="1",
 )
+if os.environ["JAX_PLATFORMS"] != "cpu":
+    os.environ.update(
+        JAX_DEFAULT_MATMUL_PRECISION="highest",
+        JAX_DISABLE_MOST_OPTIMIZATIONS="0",
+        XLA_PYTHON_CLIENT_PREALLOCATE="false",
+    )
 # Halves the time to compile. XLA aborts on a flag that it does not know, so only where tried.
 if importlib.metadata.version("jaxlib").startswith("0.10."):
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")

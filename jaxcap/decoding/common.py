@@ -57,7 +57,7 @@ def next_log_probabilities(step: Step, state: State) -> tuple[jax.Array, Any]:
 
     ids = jnp.arange(logits.shape[-1])
     allowed = allowed_tokens(state.position, len(ids)) & ((ids == END) | ~is_last)
-    going_on = jnp.where(allowed, jax.nn.log_softmax(logits), -jnp.inf)
+    going_on = jnp.where(allowed, jax.nn.log_softmax(logits.astype(jnp.float32)), -jnp.inf)
     padding = jnp.where(ids == PAD, 0, -jnp.inf)
     return jnp.where(state.finished[..., None], padding, going_on), cache
 

@@ -57,9 +57,12 @@ class Narrator:
 
     # The methods below work inside a compiled function.
 
-    def encode(self, params: Any, features: Features, group_size: int) -> Encoding:
+    def encode(
+        self, params: Any, features: Features, group_size: int, precision: str = "float32"
+    ) -> Encoding:
         """Encodes features of `[N·S, I]`, in which the members of a group are adjacent."""
-        inputs = Inputs(self.statistics.standardise(features.values), features.mask, group_size)
+        values = self.statistics.standardise(features.values).astype(precision)
+        inputs = Inputs(values, features.mask, group_size)
         return self.model.apply({"params": params}, inputs, method="encode")  # type: ignore[return-value]
 
     def encode_targets(self, params: Any, groups: Features) -> Encoding:

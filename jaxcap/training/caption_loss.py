@@ -19,6 +19,7 @@ from jaxcap.models import Captioner, Inputs
 from jaxcap.text.vocabulary import PAD
 from jaxcap.training import parallel
 from jaxcap.training.objective import Tally
+from jaxcap.training.precision import for_computing
 
 _FIXED_WEIGHTS = ("cycle", "sparsity")
 _ADAPTIVE_WEIGHTS = ("distinctive_words", "memory_classification")
@@ -32,6 +33,7 @@ class CaptionLoss:
     config: LossConfig
     statistics: FeatureStatistics
     group_size: int = 1
+    precision: str = "float32"
 
     main_term: ClassVar[str] = "cross_entropy"
     yardstick: ClassVar[str] = "cross_entropy"  # What Eq. 14 takes a quarter of.
@@ -92,6 +94,7 @@ class CaptionLoss:
         self, params: Any, batch: Batch, tokens: jax.Array, keys: jax.Array
     ) -> dict[str, Any]:
         """Gives each group its own dropout key, so that its device does not matter."""
+        params = for_computing(params, self.precision)
 
         def forward(group: Batch, tokens: jax.Array, keys: jax.Array) -> Any:
             rngs = {"dropout": keys[0]}
@@ -99,10 +102,12 @@ class CaptionLoss:
                 {"params": params}, group, tokens, method=self._forward, rngs=rngs
             )
 
-        return _joined(jax.vmap(forward)(*self._grouped((batch, tokens, keys))))
+        outputs = _joined(jax.vmap(forward)(*self._grouped((batch, tokens, keys))))
+        return jax.tree.map(lambda x: x.astype(jnp.float32), outputs)
 
     def _forward(self, model: Captioner, group: Batch, tokens: jax.Array) -> dict[str, Any]:
-        values, train = self.statistics.standardise(group.features.values), self.uses_dropout
+        values = self.statistics.standardise(group.features.values).astype(self.precision)
+        train = self.uses_dropout
         encoding = model.encode(Inputs(values, group.features.mask, self.group_size), train=train)
         previous = previous_tokens(tokens)
         outputs = {"logits": model.decode(encoding, previous, train=train).logits}

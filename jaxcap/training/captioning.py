@@ -12,7 +12,13 @@ from jaxcap.training.sampled import SampledObjective
 class CrossEntropyObjective(SampledObjective):
     def __init__(self, narrator: Narrator, sampler: Sampler, evaluator: Evaluator | None):
         config = narrator.config
-        loss = CaptionLoss(narrator.model, config.loss, narrator.statistics, config.data.group_size)
+        loss = CaptionLoss(
+            narrator.model,
+            config.loss,
+            narrator.statistics,
+            config.data.group_size,
+            config.train.precision,
+        )
         super().__init__(loss, sampler)
         self._evaluator = evaluator
 

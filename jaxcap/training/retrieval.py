@@ -16,6 +16,7 @@ from jaxcap.models.image.vsepp import VSEPP
 from jaxcap.runs.retriever import Retriever
 from jaxcap.training import parallel
 from jaxcap.training.objective import Tally
+from jaxcap.training.precision import for_computing
 from jaxcap.training.sampled import SampledObjective
 
 
@@ -25,11 +26,14 @@ class RetrievalLoss:
 
     model: VSEPP
     statistics: FeatureStatistics
+    precision: str = "float32"
 
     def init(self, key: jax.Array, batch: Batch) -> Any:
         return self.model.init(key, batch, method=self._embed)["params"]
 
     def terms(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Tally]:
+        params = for_computing(params, self.precision)
+
         def embed(example: Batch, key: jax.Array) -> Any:
             rngs = {"dropout": key}
             return self.model.apply({"params": params}, example, method=self._embed, rngs=rngs)
@@ -57,14 +61,17 @@ class RetrievalLoss:
     def _embed(self, model: VSEPP, batch: Batch) -> tuple[jax.Array, jax.Array]:
         means = self.statistics.standardise(batch.features.values[..., 0, 0, 0, :])
         captions = batch.captions[..., 0, :]
-        return model.embed_photos(means, train=True), model.embed_captions(captions, train=True)
+        photos = model.embed_photos(means.astype(self.precision), train=True)
+        texts = model.embed_captions(captions, train=True, dtype=self.precision)
+        return photos.astype("float32"), texts.astype("float32")
 
 
 class RetrievalObjective(SampledObjective):
     def __init__(
         self, retriever: Retriever, sampler: Sampler, pooled: FeatureStore, validation: Split | None
     ):
-        super().__init__(RetrievalLoss(retriever.model, retriever.statistics), sampler)
+        precision = retriever.config.train.precision
+        super().__init__(RetrievalLoss(retriever.model, retriever.statistics, precision), sampler)
         self._retriever, self._pooled, self._validation = retriever, pooled, validation
 
     def validate(self, params: Any) -> dict[str, float]:

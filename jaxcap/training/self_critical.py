@@ -22,6 +22,7 @@ from jaxcap.training import parallel
 from jaxcap.training.caption_loss import CaptionLoss
 from jaxcap.training.captioning import CrossEntropyObjective
 from jaxcap.training.objective import Tally
+from jaxcap.training.precision import for_computing
 from jaxcap.training.reward import CiderReward
 
 _SAMPLING_STREAM = 2**31  # Apart from the keys that the seed is split into for weights and dropout.
@@ -90,7 +91,9 @@ class SelfCriticalObjective(CrossEntropyObjective):
     def _propose(self, params: Any, batch: tuple[Features, jax.Array]) -> jax.Array:
         """The K candidates of each example, and then its greedy caption if that is the baseline."""
         (features, steps), config = batch, self._config
-        encoding = self._narrator.encode(params, features, config.data.group_size)
+        precision = config.train.precision
+        params = for_computing(params, precision)
+        encoding = self._narrator.encode(params, features, config.data.group_size, precision)
         stream = jax.random.fold_in(jax.random.key(config.seed), _SAMPLING_STREAM)
         keys = parallel.keys_of_examples(jax.random.fold_in(stream, steps[0]), len(steps))
         length = min(config.decode.max_length, config.data.max_caption_length)

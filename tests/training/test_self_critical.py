@@ -28,6 +28,7 @@ from tests.training.test_step import (
     forward,
     gdiscap,
     gradients_and_metrics,
+    skip_unless_eight_devices,
     start,
 )
 
@@ -63,6 +64,7 @@ def test_a_verbatim_caption_earns_what_its_plain_form_does():
 
 
 def test_the_loss_follows_equations_9_and_14_on_any_number_of_devices():
+    skip_unless_eight_devices()
     likelihood = gdiscap(dropout=0.5)
     loss = SelfCriticalLoss(likelihood.model, likelihood.config, STATISTICS, 3, temperature=0.5)
     params, batch = start(likelihood)
@@ -137,6 +139,8 @@ def test_rewards_overfit_a_tiny_set(name, candidates, baseline, monkeypatch):
 
 
 def test_samples_follow_the_step_and_not_the_devices(monkeypatch):
+    skip_unless_eight_devices()
+
     def candidates(devices):
         monkeypatch.setattr(parallel, "device_count", lambda: devices)
         _, objective, batches = make_objective("flickr8k/gdiscap_scst", ["train.candidates=sample"])

@@ -19,6 +19,7 @@ from jaxcap.training.step import TrainState, make_train_step
 from tests.reference import assert_close, normal, softmax
 
 EXAMPLES, VOCABULARY, CHANNELS = 24, 12, 6
+FEW_DEVICES = min(2, jax.local_device_count())
 STATISTICS = FeatureStatistics(normal(CHANNELS), np.full(CHANNELS, 2, np.float32))
 
 
@@ -74,6 +75,12 @@ def forward(loss, params, batch, extra):
     return np.log(softmax(logits)), *rest
 
 
+def skip_unless_eight_devices():
+    if jax.default_backend() != "cpu" and jax.local_device_count() < 8:
+        pytest.skip("needs eight devices")
+    assert jax.local_device_count() >= 8
+
+
 def real_tokens(batch):
     places = np.ndindex(batch.captions.shape)
     return [p for p in places if batch.captions[p] != PAD and batch.is_target[p[0]]]
@@ -81,7 +88,7 @@ def real_tokens(batch):
 
 @pytest.mark.parametrize("make_loss", [vacc, gdiscap])
 def test_one_device_and_eight_give_the_same_gradients_even_with_dropout(make_loss):
-    assert jax.local_device_count() == 8
+    skip_unless_eight_devices()
     loss = make_loss(dropout=0.2)
     params, batch = start(loss)
     one, eight = (gradients_and_metrics(loss, params, batch, devices) for devices in (1, 8))
@@ -108,7 +115,7 @@ def test_total_loss_follows_vacc_equation_25():
     cross_entropy = np.mean([-log_p[p][batch.captions[p]] for p in real_tokens(batch)])
     cycle = -np.log(softmax(predicted @ encoding.memory.after.T)).diagonal().mean()
     sparsity = encoding.memory.gates.sum() / EXAMPLES
-    _, metrics = gradients_and_metrics(loss, params, batch, devices=2)
+    _, metrics = gradients_and_metrics(loss, params, batch, FEW_DEVICES)
     assert_close(metrics["loss"], cross_entropy + 0.3 * cycle + 0.02 * sparsity)
 
 
@@ -131,7 +138,7 @@ def test_total_loss_follows_gdiscap_equation_14():
     word_loss = np.mean([-log_p[p][distinctive[p[0]]].sum() for p in tokens])
     memory_loss = np.mean([-np.log(softmax(word_logits[i]))[distinctive[i]].sum() for i in targets])
 
-    _, metrics = gradients_and_metrics(loss, params, batch, devices=2)
+    _, metrics = gradients_and_metrics(loss, params, batch, FEW_DEVICES)
     assert_close(metrics["cross_entropy"], cross_entropy)
     assert_close(metrics["distinctive_words"], word_loss)
     assert_close(metrics["memory_classification"], memory_loss)

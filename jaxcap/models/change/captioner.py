@@ -35,7 +35,8 @@ class ChangeCaptioner(Captioner):
         return Encoding(change, {"before": change.gates[:, 0], "after": change.gates[:, 1]})
 
     def init_cache(self, encoding: Encoding, count: int, length: int) -> SpeakerState:
-        return self.speaker.start_state(len(encoding.memory.vectors), count)
+        vectors = encoding.memory.vectors
+        return self.speaker.start_state(len(vectors), count, vectors.dtype)
 
     def decode(
         self,
@@ -57,4 +58,5 @@ class ChangeCaptioner(Captioner):
     def predict_after(self, encoding: Encoding, caption: jax.Array) -> tuple[jax.Array, jax.Array]:
         """The cycle module's x̃_aft and word weights, for one caption `[B, T]` of each pair."""
         is_word = (caption != PAD) & (caption != END)
-        return self.cycle(encoding.memory.before, self.speaker.embed(caption), is_word)
+        before = encoding.memory.before
+        return self.cycle(before, self.speaker.embed(caption).astype(before.dtype), is_word)

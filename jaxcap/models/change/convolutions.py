@@ -30,7 +30,7 @@ class MaxPoolOfConv(_Conv3x3):
         _, rows, columns = maps.shape
         kernel, bias = self.kernel_and_bias(inputs=1)
         # A banded matrix takes three rows of a map to one row of the output.
-        shifts = np.stack([np.eye(columns, k=1 - tap, dtype=np.float32) for tap in range(3)])
+        shifts = np.stack([np.eye(columns, k=1 - tap, dtype=maps.dtype) for tap in range(3)])
         band = jnp.einsum("xuv,yxc->yuvc", shifts, kernel[:, :, 0])
         padded = jnp.pad(maps, ((0, 0), (1, 1), (0, 0)))
 
@@ -56,7 +56,7 @@ class MeanOfConv(_Conv3x3):
         _, rows, columns, channels = maps.shape
         kernel, bias = self.kernel_and_bias(channels)
         windows = np.einsum("yh,xw->hwyx", _window(rows), _window(columns))
-        means = jnp.einsum("nhwc,hwyx->nyxc", maps, windows)
+        means = jnp.einsum("nhwc,hwyx->nyxc", maps, windows.astype(maps.dtype))
         return jnp.tensordot(means, kernel, axes=3) + bias
 
 

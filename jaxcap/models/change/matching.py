@@ -39,7 +39,7 @@ def match_positions(grids: jax.Array, k: jax.Array) -> Matching:
     directions = unit_length(flat - flat.mean(-1, keepdims=True))
     forward = k * jnp.einsum("bnd,bmd->bnm", directions[:, 0], directions[:, 1])  # Eq. 1
     similarity = jnp.stack([forward, forward.mT], axis=1)
-    weights = nn.softmax(similarity)  # Eq. 3
+    weights = nn.softmax(similarity).astype(grids.dtype)  # Eq. 3, in k's float32.
     aligned = jnp.einsum("binm,bimd->bind", weights, flat[:, ::-1])  # Eq. 2
     return Matching(similarity, weights, aligned.reshape(grids.shape))
 

@@ -53,7 +53,8 @@ class MVAMEncoder(ChangeEncoder):
         w = self.param("w", nn.initializers.constant(_START_SLOPE), ())
         b = self.param("b", nn.initializers.zeros, ())
         matching = match_positions(grids, k)
-        gates = nn.sigmoid(-(w * matching.similarity.max(-1) + b)).reshape(grids.shape[:-1])
+        gates = nn.sigmoid(-(w * matching.similarity.max(-1) + b))
+        gates = gates.reshape(grids.shape[:-1]).astype(grids.dtype)
 
         changed = jnp.einsum("bihw,bihwd->ibd", gates, grids)
         # Nearly all positions are unchanged, so their sum would drown the other vectors.

@@ -3,14 +3,17 @@
 Shapes: B pairs, M vectors of width D, K captions, T tokens, E embedding size, V words.
 """
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from jaxcap.models.captioner import Decoded
+from jaxcap.models.change.lstm import LSTMState, LSTMWeights, lstm
+from jaxcap.models.layers import softmax
 
-LSTMState = tuple[jax.Array, jax.Array]  # Cell and output, each [B, K, D].
-SpeakerState = tuple[LSTMState, LSTMState]
+SpeakerState = tuple[LSTMState, LSTMState]  # Each array is [B, K, D].
 
 
 class Speaker(nn.Module):
@@ -27,13 +30,7 @@ class Speaker(nn.Module):
             self.vocabulary_size, self.embedding_size, embedding_init=nn.initializers.normal(1.0)
         )
         self.total = nn.Dense(self.width)
-        self.steps = nn.scan(
-            _Step,
-            variable_broadcast="params",
-            split_rngs={"params": False},
-            in_axes=(2, nn.broadcast, nn.broadcast),
-            out_axes=2,
-        )(self.width)
+        self.steps = _Steps(self.width)
         self.logits = nn.Dense(self.vocabulary_size)
         self.drop = nn.Dropout(self.dropout)
 
@@ -49,31 +46,48 @@ class Speaker(nn.Module):
         pairs, count, _ = tokens.shape
         total = nn.relu(self.total(vectors.reshape(pairs, 1, -1)))  # Eq. 11
         total = self.drop(jnp.repeat(total, count, axis=1), not train)
-        words = self.embed(tokens)
+        words = self.embed(tokens).astype(vectors.dtype)
         words = self.drop(nn.relu(words) if self.embedding_relu else words, not train)
-        state = self.start_state(pairs, count) if state is None else state
-        state, (outputs, alpha) = self.steps(state, words, total, vectors)
+        state = self.start_state(pairs, count, vectors.dtype) if state is None else state
+        state, outputs, alpha = self.steps(state, words, total, vectors)
         logits = self.logits(self.drop(outputs, not train))  # Eq. 15
         return Decoded(logits, state, {"vectors": alpha})
 
     @nn.nowrap
-    def start_state(self, pairs: int, count: int) -> SpeakerState:
-        zeros = jnp.zeros((pairs, count, self.width))
+    def start_state(self, pairs: int, count: int, dtype: Any = jnp.float32) -> SpeakerState:
+        zeros = jnp.zeros((pairs, count, self.width), dtype)
         return (zeros, zeros), (zeros, zeros)
 
 
-class _Step(nn.Module):
+class _Steps(nn.Module):
+    """Eq. 12 to 14 at every token.
+
+    An LSTM's gates are linear in each part of its input. So the parts that are known beforehand
+    are multiplied once, outside the loop, and Eq. 14's attention mixes the vectors' products.
+    """
+
     width: int
 
     @nn.compact
     def __call__(
-        self, state: SpeakerState, word: jax.Array, total: jax.Array, vectors: jax.Array
-    ) -> tuple[SpeakerState, tuple[jax.Array, jax.Array]]:
-        lstm1 = nn.OptimizedLSTMCell(self.width, name="lstm1")
-        lstm2 = nn.OptimizedLSTMCell(self.width, name="lstm2")
-        state1, state2 = state
-        state1, h1 = lstm1(state1, jnp.concatenate([total, state2[1]], axis=-1))  # Eq. 12
-        alpha = nn.softmax(nn.Dense(vectors.shape[1], name="attention")(h1))  # Eq. 13
-        attended = jnp.einsum("bkm,bmd->bkd", alpha, vectors)
-        state2, h2 = lstm2(state2, jnp.concatenate([attended, word], axis=-1))  # Eq. 14
-        return (state1, state2), (h2, alpha)
+        self, state: SpeakerState, words: jax.Array, total: jax.Array, vectors: jax.Array
+    ) -> tuple[SpeakerState, jax.Array, jax.Array]:
+        sizes1, sizes2 = (self.width, self.width), (vectors.shape[-1], words.shape[-1])
+        (w_total, w_h2), u1, b1 = LSTMWeights(self.width, name="lstm1")(sizes1)
+        (w_vectors, w_words), u2, b2 = LSTMWeights(self.width, name="lstm2")(sizes2)
+        attention = nn.Dense(vectors.shape[1], name="attention")
+        if self.is_initializing():
+            attention(total)  # Flax cannot make parameters inside a loop.
+        from_total, from_vectors = total @ w_total + b1, vectors @ w_vectors
+
+        def step(state: SpeakerState, from_word: jax.Array) -> tuple[SpeakerState, Any]:
+            (c1, h1), (c2, h2) = state
+            c1, h1 = lstm(c1, from_total + h2 @ w_h2 + h1 @ u1)  # Eq. 12
+            alpha = softmax(attention(h1))  # Eq. 13
+            c2, h2 = lstm(c2, alpha @ from_vectors + from_word + h2 @ u2)  # Eq. 14
+            return ((c1, h1), (c2, h2)), (h2, alpha)
+
+        state, (outputs, alpha) = jax.lax.scan(
+            step, state, jnp.moveaxis(words, 2, 0) @ w_words + b2
+        )
+        return state, jnp.moveaxis(outputs, 0, 2), jnp.moveaxis(alpha, 0, 2)

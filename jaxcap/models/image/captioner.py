@@ -71,8 +71,9 @@ class RegionCaptioner(Captioner):
         raise NotImplementedError
 
     def init_cache(self, encoding: Encoding, count: int, length: int) -> list[KeysAndValues]:
-        photos = len(encoding.memory.mask)
-        zeros = jnp.zeros((photos, count, self.heads, length, self.width // self.heads))
+        vectors = encoding.memory.vectors
+        shape = (len(vectors), count, self.heads, length, self.width // self.heads)
+        zeros = jnp.zeros(shape, vectors.dtype)
         return [KeysAndValues(zeros, zeros)] * self.decoder_layers
 
     def decode(
@@ -86,7 +87,7 @@ class RegionCaptioner(Captioner):
     ) -> Decoded:
         memory: Memory = encoding.memory
         positions = position + jnp.arange(tokens.shape[-1])
-        x = self.embed_tokens(tokens, positions, train=train)
+        x = self.embed_tokens(tokens, positions, train=train).astype(memory.vectors.dtype)
         pasts = list(cache or [None] * self.decoder_layers)
         for index, layer in enumerate(self.decoder):
             x, pasts[index], regions = layer(

@@ -34,7 +34,7 @@ class GroupMemoryAttention(nn.Module):
         _, size, regions, _ = memory.shape
         directions = unit_length(memory)
         cosines = jnp.einsum("gtjd,gkid->gtjki", directions, directions)  # Eq. 4
-        best = jnp.where(mask[:, None, None], cosines, -1).max(-1).mT  # Eq. 5
+        best = jnp.where(mask[:, None, None], cosines, -1).max(-1).mT.astype(jnp.float32)  # Eq. 5
 
         is_neighbour = mask.any(-1)[:, None] & ~jnp.eye(size, dtype=bool)  # [G, S, S]
         best = jnp.where(is_neighbour[..., None] & mask[:, :, None], best, 0)
@@ -45,7 +45,7 @@ class GroupMemoryAttention(nn.Module):
         omega = self.param("omega", nn.initializers.constant(0.6 * regions), ())
         b = self.param("b", nn.initializers.constant(0.1), ())
         attention = (omega * distinctiveness + b) * mask  # Eq. 7
-        return attention[..., None] * memory, attention, best  # Eq. 3
+        return attention[..., None].astype(memory.dtype) * memory, attention, best  # Eq. 3
 
     @staticmethod
     def constrain(params: Any) -> Any:

@@ -5,10 +5,11 @@ Faghri et al., "VSE++: Improving Visual-Semantic Embeddings with Hard Negatives"
 Shapes: B photos or captions, C feature channels, T tokens, D width.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
 from jaxcap.models.layers import unit_length
 from jaxcap.ranges import Count, Fraction
@@ -37,8 +38,11 @@ class VSEPP(nn.Module):
         """From mean features `[B, C]` to `[B, D]`."""
         return unit_length(self.projection(self.drop(unit_length(pooled), not train)))
 
-    def embed_captions(self, tokens: jax.Array, *, train: bool = False) -> jax.Array:
+    def embed_captions(
+        self, tokens: jax.Array, *, train: bool = False, dtype: Any = jnp.float32
+    ) -> jax.Array:
         """From padded `tokens [B, T]` to `[B, D]`: the GRU's state after the last one."""
-        words = self.drop(self.embed(tokens), not train)
-        state, _ = self.gru(words, seq_lengths=(tokens != PAD).sum(-1))
+        words = self.drop(self.embed(tokens).astype(dtype), not train)
+        start = jnp.zeros((*tokens.shape[:-1], self.width), dtype)
+        state, _ = self.gru(words, initial_carry=start, seq_lengths=(tokens != PAD).sum(-1))
         return unit_length(state)

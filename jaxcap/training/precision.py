@@ -1,0 +1,19 @@
+"""`train.precision`: computing in bfloat16 while the weights stay in float32.
+
+A model computes in the type of its features and of the parameters that it is handed. Softmaxes,
+the statistics of norms, and losses return to float32 by themselves.
+"""
+
+from typing import Any
+
+import jax
+
+
+def for_computing(params: Any, precision: str) -> Any:
+    """A copy of the parameters in `precision`, through which gradients return as float32."""
+
+    def convert(path: tuple[Any, ...], x: jax.Array) -> jax.Array:
+        # The gradient of a scalar or of a word's embedding is a long sum of small terms.
+        return x if x.ndim == 0 or path[-1].key == "embedding" else x.astype(precision)
+
+    return jax.tree.map_with_path(convert, params)
