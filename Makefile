@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python python3.13 python3.12 python3.11;
 	&& echo $$python && break; done)
 BIN := .venv/bin
 
-.PHONY: demo test lint format install
+.PHONY: demo test lint format wheel install
 
 demo: install
 	$(BIN)/python -m jaxcap.train --config quickstart
@@ -20,6 +20,9 @@ lint: install
 format: install
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+wheel: install
+	$(BIN)/python -m hatchling build
 
 install: .venv/installed
 
