@@ -15,7 +15,7 @@ from jaxcap.models.registry import build_model
 from jaxcap.text.vocabulary import padded_captions
 from jaxcap.training.retrieval import RetrievalLoss
 from tests.reference import assert_close, normal
-from tests.training.test_step import gradients_and_metrics
+from tests.training.test_step import FEW_DEVICES, gradients_and_metrics, skip_unless_eight_devices
 
 
 def make_batch(examples, channels=5, length=6):
@@ -53,12 +53,13 @@ def test_the_loss_takes_the_hardest_negative_of_another_photo_in_both_directions
         others = [j for j in range(8) if BATCH.examples[j] != BATCH.examples[i]]
         expected += max(max(0, 0.2 + s[i, j] - s[i, i]) for j in others)
         expected += max(max(0, 0.2 + s[j, i] - s[i, i]) for j in others)
-    assert_close(gradients_and_metrics(loss, params, BATCH, devices=2)[1]["loss"], expected / 8)
+    assert_close(gradients_and_metrics(loss, params, BATCH, FEW_DEVICES)[1]["loss"], expected / 8)
 
 
 def test_one_device_and_eight_give_the_same_gradients_even_with_dropout():
     loss = make_loss(VSEPP(12, width=8, embedding_size=4, dropout=0.2))
     params = jax.device_get(jax.jit(loss.init)(jax.random.key(0), BATCH))
+    skip_unless_eight_devices()
     one, eight = (gradients_and_metrics(loss, params, BATCH, devices) for devices in (1, 8))
     jax.tree.map(lambda a, b: assert_close(a, b, 1e-5), one, eight)
     assert all(optax.tree.norm(gradients) > 1e-4 for gradients in one[0].values())
