@@ -8,6 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from jaxcap import InputError
 from jaxcap.cache import cache_folder
@@ -197,6 +198,22 @@ def test_bulk_captions(change_run, tmp_path, bucket):
     local = (tmp_path / "out.csv").read_bytes().replace(bytes(tmp_path), bucket.url.encode())
     assert b"the cube turned red" in local
     assert (bucket / "new/out.csv").read_bytes() == local
+
+    write_csv(bucket / "pairs/list.csv", ["before", "after"], [["A/1.png", "B/1.png"]])
+    (listed,) = change_run.caption_all(f"{url}/list.csv", f"{url}/out.json")
+    assert listed.caption == "the cube turned red"
+
+
+def test_a_figure_shows_the_images(change_run, bucket):
+    def pictures(folder):
+        _, figure = change_run.caption_and_draw([f"{folder}/grey.png", f"{folder}/red.png"])
+        return [np.asarray(image.get_array()) for image in figure.findobj(AxesImage)]
+
+    for colour in ("grey", "red"):
+        layouts.write_image(bucket.folder / f"{colour}.png", colour)
+    local = pictures(bucket.folder)
+    assert local
+    np.testing.assert_equal(pictures(bucket.url), local)
 
 
 def test_bulk_overwrites_no_input_or_annotation(bucket):
