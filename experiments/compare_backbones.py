@@ -16,7 +16,8 @@ import torch
 import transformers
 
 from jaxcap.config import FeaturesConfig
-from jaxcap.features.backbone import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone
+from jaxcap.features.backbone import Backbone
+from jaxcap.features.extraction import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 NAMES = [
     "timm/resnet18.a1_in1k",

@@ -3,27 +3,23 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxcap.config import FeaturesConfig
 from jaxcap.errors import InputError
 from jaxcap.features import dinov2, resnet
+from jaxcap.features.extraction import IMAGENET_DEVIATION, IMAGENET_MEAN, Extractor, forward
 from jaxcap.features.grids import Features
 from jaxcap.features.images import check_image_header, load_image
 from jaxcap.features.listing import file_stamp, files_under, is_feature_file, is_photo
 from jaxcap.features.source import Entry
 from jaxcap.features.weights import Weights, find_weights
 from jaxcap.files import PathLike, as_path
-
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
 class Backbone:
@@ -32,9 +28,8 @@ class Backbone:
     def __init__(self, config: FeaturesConfig, revision: str | None = None):
         self.config = config
         self.weights: Weights = find_weights(config.backbone, revision)
-        self._network = _load_network(self.weights, config.stage)
-        if isinstance(self._network[0], dinov2.DinoV2):
-            _check_whole_patches(config)
+        self._module, self._params, self.shape = _load_network(self.weights, config)
+        self._extractor = Extractor(self._module, self._params)
 
     @property
     def recipe(self) -> dict[str, Any]:
@@ -53,14 +48,9 @@ class Backbone:
     def origin(self) -> dict[str, Any]:
         return {"name": self.config.backbone, "revision": self.weights.revision}
 
-    @functools.cached_property
-    def shape(self) -> tuple[int, int, int]:
-        size = (1, self.config.image_height, self.config.image_width, 3)
-        return jax.eval_shape(self, jax.ShapeDtypeStruct(size, np.uint8)).shape[1:]
-
     def __call__(self, pixels: np.ndarray) -> jax.Array:
         """Maps bytes `[B, H, W, 3]` to features `[B, H', W', C]`."""
-        return _forward(*self._network, pixels)
+        return forward(self._module, self._params, pixels)
 
     def locate(self, folder: Path, names: Sequence[str]) -> list[Entry]:
         return [self._entry(str(folder / name)) for name in names]
@@ -72,17 +62,16 @@ class Backbone:
         return [[self._entry(str(address))] for address in addresses]
 
     def read(self, entries: Sequence[Entry]) -> Iterator[Features | InputError]:
-        # Small batches stay in a processor's cache; accelerators want large ones.
-        size = max(1, min(len(entries), 4 if jax.default_backend() == "cpu" else 128))
-        with ThreadPoolExecutor() as pool:
-            upcoming = pool.map(Entry.attempt, entries[:size])
-            for start in range(0, len(entries), size):
-                loaded = list(upcoming)
-                upcoming = pool.map(Entry.attempt, entries[start + size : start + 2 * size])
-                images = [image for image in loaded if not isinstance(image, InputError)]
-                grids = iter(self._extract(images, size, entries[start].address) if images else ())
-                for image in loaded:
-                    yield image if isinstance(image, InputError) else Features.whole(next(grids))
+        for entry, grid in zip(entries, self._extractor.extract(entries), strict=True):
+            if isinstance(grid, InputError):
+                yield grid
+            elif np.isfinite(grid).all():
+                yield Features.whole(grid)
+            else:
+                raise InputError(
+                    f"{self.config.backbone} gives features that are not finite in float16, "
+                    f"for {entry.address}. Choose another features.backbone."
+                )
 
     def typical_bytes(self, entries: Sequence[Entry]) -> int:
         return 2 * math.prod(self.shape)
@@ -103,18 +92,11 @@ class Backbone:
         )
         return Entry(path, stamp, load, functools.partial(check_image_header, path))
 
-    def _extract(self, images: list[np.ndarray], batch_size: int, first: str) -> np.ndarray:
-        padded = np.stack(images + images[:1] * (batch_size - len(images)))
-        features = self(padded).astype(jnp.float16)
-        if not jnp.isfinite(features).all():
-            raise InputError(
-                f"{self.config.backbone} gives features that are not finite in float16, "
-                f"near {first}. Choose another features.backbone."
-            )
-        return np.asarray(features)
 
-
-def _load_network(weights: Weights, stage: int) -> tuple[nn.Module, Any]:
+def _load_network(
+    weights: Weights, config: FeaturesConfig
+) -> tuple[nn.Module, Any, tuple[int, int, int]]:
+    """The network, its parameters, and the shape of one image's features."""
     remedy = (
         "features.backbone must name a plain ResNet-18, -34, -50, -101 or -152, "
         "or Transformers' DINOv2 small, base or large."
@@ -122,15 +104,18 @@ def _load_network(weights: Weights, stage: int) -> tuple[nn.Module, Any]:
     tensors = weights.read()
     family = dinov2 if dinov2.recognises(tensors) else resnet
     try:
-        module, params = family.from_pytorch(tensors, stage)
+        module, params = family.from_pytorch(tensors, config.stage)
     except KeyError as error:
         raise InputError(f"{weights.path} has no tensor {error}. {remedy}") from None
     except ValueError as error:
         raise InputError(f"{weights.path} {error}. {remedy}") from None
-    expected = jax.eval_shape(module.init, jax.random.key(0), jnp.zeros((1, 32, 32, 3)))
+    if family is dinov2:
+        _check_whole_patches(config)
+    pixels = jax.ShapeDtypeStruct((1, config.image_height, config.image_width, 3), np.float32)
+    grid, expected = jax.eval_shape(lambda x: module.init_with_output(jax.random.key(0), x), pixels)
     if jax.tree.map(np.shape, params) != jax.tree.map(lambda x: x.shape, expected["params"]):
         raise InputError(f"{weights.path} has layers of other shapes. {remedy}")
-    return module, jax.device_put(params)
+    return module, jax.device_put(params), grid.shape[1:]
 
 
 def _check_whole_patches(config: FeaturesConfig) -> None:
@@ -141,11 +126,3 @@ def _check_whole_patches(config: FeaturesConfig) -> None:
                 f"{config.backbone} cuts images into patches of {patch} pixels, and features.{key} "
                 f"is {side}. Set it to a multiple of {patch}, such as {side + -side % patch}."
             )
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _forward(module: nn.Module, params: Any, pixels: jax.Array) -> Any:
-    normalised = (pixels / 255 - jnp.array(IMAGENET_MEAN)) / jnp.array(IMAGENET_DEVIATION)
-    # TPUs and GPUs round products by default, and features must not depend on the machine.
-    with jax.default_matmul_precision("highest"):
-        return module.apply({"params": params}, normalised)

@@ -13,6 +13,8 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from jaxcap.features import winograd
+
 _BATCH_NORM_EPSILON = 1e-5
 _BLOCK_TENSOR = re.compile(r"layer\d\.\d+\.(conv[123]|bn[123]|downsample\.[01])\.\w+")
 
@@ -23,10 +25,12 @@ class ResNet(nn.Module):
     Attributes:
       blocks: The number of blocks in each stage to run: (3, 4, 23) is ResNet-101 to stage 3.
       bottleneck: Whether blocks have three convolutions, as from ResNet-50 up, or two.
+      use_winograd: Whether the parameters are those of `with_winograd`.
     """
 
     blocks: tuple[int, ...]
     bottleneck: bool
+    use_winograd: bool = False
 
     @nn.compact
     def __call__(self, pixels: jax.Array) -> jax.Array:
@@ -34,8 +38,10 @@ class ResNet(nn.Module):
         x = nn.relu(nn.max_pool(x, (3, 3), strides=(2, 2), padding=((1, 1), (1, 1))))
         for stage, count in enumerate(self.blocks):
             for index in range(count):
-                stride = 2 if stage > 0 and index == 0 else 1
-                x = _Block(64 * 2**stage, stride, self.bottleneck, name=f"{stage + 1}.{index}")(x)
+                name = f"{stage + 1}.{index}"
+                x = _Block(
+                    64 * 2**stage, _stride(name), self.bottleneck, self.use_winograd, name=name
+                )(x)
         return x
 
 
@@ -43,23 +49,55 @@ class _Block(nn.Module):
     width: int
     stride: int
     bottleneck: bool
+    use_winograd: bool
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
+        def conv3x3(name: str, stride: int = 1) -> nn.Module:
+            if self.use_winograd and stride == 1:
+                return _WinogradConv(self.width, name=name)
+            return _conv(self.width, size=3, stride=stride, name=name)
+
         if self.bottleneck:
             y = nn.relu(_conv(self.width, size=1, name="conv1")(x))
-            y = nn.relu(_conv(self.width, size=3, stride=self.stride, name="conv2")(y))
+            y = nn.relu(conv3x3("conv2", self.stride)(y))
             y = _conv(4 * self.width, size=1, name="conv3")(y)
         else:
-            y = nn.relu(_conv(self.width, size=3, stride=self.stride, name="conv1")(x))
-            y = _conv(self.width, size=3, name="conv2")(y)
+            y = nn.relu(conv3x3("conv1", self.stride)(x))
+            y = conv3x3("conv2")(y)
         if self.stride > 1 or x.shape[-1] != y.shape[-1]:
             x = _conv(y.shape[-1], size=1, stride=self.stride, name="shortcut")(x)
         return nn.relu(x + y)
 
 
+class _WinogradConv(nn.Module):
+    channels: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        kernel = self.param("kernel", nn.initializers.zeros, (36, x.shape[-1], self.channels))
+        bias = self.param("bias", nn.initializers.zeros, (self.channels,))
+        return winograd.convolve(x, kernel) + bias
+
+
 def _conv(channels: int, size: int, name: str, stride: int = 1) -> nn.Conv:
-    return nn.Conv(channels, (size, size), stride, padding=size // 2, name=name)
+    zeros = nn.initializers.zeros  # The weights are always loaded, and zeros trace fastest.
+    return nn.Conv(channels, (size, size), stride, padding=size // 2, kernel_init=zeros, name=name)
+
+
+def _stride(block: str) -> int:
+    return 2 if block in ("2.0", "3.0", "4.0") else 1
+
+
+def with_winograd(module: ResNet, params: dict[str, Any]) -> tuple[ResNet, dict[str, Any]]:
+    """The same function, faster on a CPU and slower to compile."""
+    blocks = {name: dict(layers) for name, layers in params.items() if name != "stem"}
+    for name, layers in blocks.items():
+        wide = ["conv2"] if module.bottleneck else ["conv1", "conv2"]
+        for conv in wide if _stride(name) == 1 else wide[1:]:
+            kernel = winograd.transform_kernel(layers[conv]["kernel"])
+            layers[conv] = layers[conv] | {"kernel": kernel}
+    return module.clone(use_winograd=True), params | blocks
 
 
 def from_pytorch(tensors: Mapping[str, np.ndarray], stage: int) -> tuple[ResNet, dict[str, Any]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import huggingface_hub
 import numpy as np
 import safetensors.numpy
-from huggingface_hub import errors as hub_errors
+from huggingface_hub import constants as hub_constants
 
 from jaxcap.errors import InputError
 
@@ -53,6 +53,10 @@ def find_weights(name: str, revision: str | None = None) -> Weights:
 
 def _download(name: str, revision: str | None) -> Path:
     # A cached copy wins, so that work goes on offline and a new upload changes no features.
+    if revision and (pinned := _snapshots(name) / revision / _FILE_NAME).is_file():
+        return pinned  # Without the time that it takes to import the Hub's client.
+    from huggingface_hub.errors import HFValidationError
+
     cached = huggingface_hub.try_to_load_from_cache(name, _FILE_NAME, revision=revision)
     if isinstance(cached, str):
         return Path(cached)
@@ -61,10 +65,15 @@ def _download(name: str, revision: str | None) -> Path:
         return Path(huggingface_hub.hf_hub_download(name, _FILE_NAME, revision=revision))
     except Exception as error:  # The types of network errors vary with the client's version.
         status = getattr(getattr(error, "response", None), "status_code", None)
-        if status in (401, 404) or isinstance(error, hub_errors.HFValidationError):
+        if status in (401, 404) or isinstance(error, HFValidationError):
             problem = f"The Hugging Face Hub has no public {_FILE_NAME} in {name}. Check the name"
         else:
             problem = f"Cannot download {name} from the Hugging Face Hub. Check the connection"
         raise InputError(
             f"{problem}, or set features.backbone to a folder that holds {_FILE_NAME}."
         ) from error
+
+
+def _snapshots(name: str) -> Path:
+    """Where the Hub's documented cache layout keeps each revision of a model."""
+    return Path(hub_constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots")

@@ -8,6 +8,7 @@ from jaxcap.config import FeaturesConfig
 from jaxcap.features import resnet
 from jaxcap.features.backbone import Backbone
 from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.features.weights import find_weights
 from tests import toys
 from tests.reference import assert_close, conv, normal, relu, windows
 
@@ -71,6 +72,19 @@ def test_an_unreachable_hub_names_the_way_round_it(monkeypatch):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     with pytest.raises(InputError, match=r"Cannot download example/absent.*features.backbone"):
         Backbone(FeaturesConfig("example/absent"))
+
+
+def test_a_cached_revision_is_found_where_the_hubs_client_keeps_it(tmp_path, monkeypatch):
+    revision = "a" * 40
+    folder = tmp_path / "models--example--net" / "snapshots" / revision
+    toys.write_backbone(folder, {"weight": normal(3)})
+    theirs = huggingface_hub.try_to_load_from_cache(
+        "example/net", "model.safetensors", tmp_path, revision
+    )
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", None)
+    weights = find_weights("example/net", revision)
+    assert (str(weights.path), weights.revision) == (theirs, revision)
 
 
 def test_weights_that_are_absent_damaged_or_of_another_network_are_refused(tmp_path):
