@@ -1,0 +1,66 @@
+"""`jaxcap sweep`."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from jaxcap.cli import options
+from jaxcap.errors import DivergenceError, InputError
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a YAML file of rows, as in experiments/")
+    parser.add_argument(
+        "--row", action="append", metavar="NAME", help="train only this row; may be repeated"
+    )
+    parser.add_argument(
+        "--no-train", action="store_true", help="write the table from the results that exist"
+    )
+    parser.add_argument("--split", default="test", choices=("val", "test"), help="the one to show")
+    parser.add_argument(
+        "--workdir", default="runs/sweeps", metavar="DIR", help="for runs (default: %(default)s)"
+    )
+    parser.add_argument("--results", metavar="DIR", help="default: results/ beside FILE")
+    parser.add_argument("--out", metavar="DIR", help="for tables (default: WORKDIR/tables)")
+    options.add_overrides(parser, example="data.path=my_data, which reaches every row")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from jaxcap.cli.tables import format_table
+    from jaxcap.sweeps.definition import read_sweep
+    from jaxcap.sweeps.figures import write_figures
+    from jaxcap.sweeps.planning import plan
+    from jaxcap.sweeps.summary import summarise
+    from jaxcap.sweeps.tables import as_cells, write_tables
+
+    sweep = read_sweep(arguments.file)
+    sweep.check_names(arguments.row or [])
+    workdir = _folder("--workdir", arguments.workdir)
+    results = _folder("--results", arguments.results or sweep.file.parent / "results")
+    out = _folder("--out", arguments.out or workdir / "tables")
+    jobs, failed = plan(sweep, workdir, arguments.overrides), []
+    if not arguments.no_train:
+        from jaxcap.sweeps.running import train_missing
+
+        chosen = [jobs[name] for name in arguments.row or jobs]
+        failed = train_missing(chosen, results, sweep.metrics, arguments.split)
+
+    summary = summarise(sweep, jobs, results, arguments.split)
+    name = sweep.file.stem + ("" if arguments.split == "test" else f"-{arguments.split}")
+    files = write_tables(summary, out, name) + write_figures(summary, out, name)
+    print(format_table(as_cells(summary)), "", *summary.notes(), sep="\n")
+    logger.info("Wrote %s in %s.", ", ".join(file.name for file in files), out)
+    if failed:
+        raise DivergenceError(
+            f"These runs diverged, or need one that did: {'; '.join(map(str, failed))}. "
+            "Give their rows a lower train.learning_rate, or train.clip_norm."
+        )
+
+
+def _folder(flag: str, name: str | Path) -> Path:
+    folder = Path(name).expanduser()
+    if "://" in str(name) or any(path.is_file() for path in (folder, *folder.parents)):
+        raise InputError(f"{flag} cannot be {name}. Name a folder on this machine.")
+    return folder

@@ -1,0 +1,1 @@
+"""Configs × seeds into one table: definition → jobs → stored results → tables and figures."""

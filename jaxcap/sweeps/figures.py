@@ -1,0 +1,158 @@
+"""A summary's figures, in the report's style but from stored results alone."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jaxcap.report.charts import Padding, chart_grid
+from jaxcap.report.labels import label
+from jaxcap.report.sheet import shortened, text_width
+from jaxcap.report.style import (
+    BLUE,
+    FAINT_INK,
+    INK,
+    SMALL_FONT_SIZE,
+    WIDTH,
+    line_style,
+    printable,
+    save_figure,
+    styled,
+)
+from jaxcap.sweeps.summary import Estimate, RowSummary, Summary
+
+_ROW_HEIGHT, _LONGEST_NAME = 0.19, 2.0  # Inches.
+_BARS = "Bars: standard deviation over seeds, or for one seed"
+
+
+def write_figures(summary: Summary, folder: Path, name: str) -> list[Path]:
+    drawers: dict[str, Callable[[Summary], Figure | None]] = {
+        "scores": draw_scores,
+        "viewpoints": draw_viewpoints,
+        "tradeoff": draw_tradeoff,
+    }
+    files = []
+    for kind, draw in drawers.items():
+        file = folder / f"{name}-{kind}.pdf"
+        if figure := draw(summary):
+            save_figure(figure, file)
+            files.append(file)
+        else:
+            file.unlink(missing_ok=True)  # It would be of other results than the table beside it.
+    return files
+
+
+@styled()
+def draw_scores(summary: Summary) -> Figure | None:
+    """One chart for each metric, with each row's mean, its spread and its seeds."""
+    rows = summary.rows
+    metrics = [m for m in summary.sweep.metrics if any(row.estimate(m) for row in rows)]
+    if not metrics:
+        return None
+    names = [shortened(printable(row.name), _LONGEST_NAME, SMALL_FONT_SIZE) for row in rows]
+    left = max(text_width(name, SMALL_FONT_SIZE) for name in names) + 0.2
+    size = (WIDTH / 2, len(rows) * _ROW_HEIGHT + 0.7)
+    padding = Padding(left=left, right=0.15, top=0.08, bottom=0.62)
+    figure, charts = _grid(rows, len(metrics), size, padding, legend=False)
+    has_paper = False
+    for metric, chart in zip(metrics, charts, strict=True):
+        for place, row in enumerate(rows):
+            if found := row.estimate(metric):
+                chart.errorbar(found.mean, place, xerr=_bar(found), color=BLUE, marker="o")
+                if len(seeds := found.values) > 1:
+                    chart.plot(seeds, [place] * len(seeds), "|", color=INK, ms=6, mew=0.7, zorder=3)
+            if metric in row.paper:
+                chart.plot(float(row.paper[metric]), place, "D", color=FAINT_INK, mfc="none")
+                has_paper = True
+        chart.set_yticks(range(len(rows)), names)
+        chart.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{label(metric)} on {summary.split}")
+        chart.locator_params("x", nbins=4)
+        chart.grid(axis="x")
+    marks = "Ticks: seeds." + (" Diamonds: the paper's figures." if has_paper else "")
+    _explain(figure, f"{_BARS} its 95% interval.\n{marks}")
+    return figure
+
+
+@styled()
+def draw_viewpoints(summary: Summary) -> Figure | None:
+    """Type accuracy and CIDEr by decile of the cameras' cosine distance: VACC's Figure 3."""
+    rows = _chosen(summary, lambda row: all(one.by_camera_distance for one in row.scored))
+    if not rows:
+        return None
+    figure, charts = _grid(rows, 2, (WIDTH / 2, 2.6), Padding(right=0.2, bottom=0.68))
+    centres, ticks = np.arange(5, 100, 10), np.arange(0, 101, 20)
+    edges = np.concatenate([_deciles(row, "edges") for row in rows])
+    labels = [f"{tick}%" for tick in ticks]
+    if np.allclose(edges, edges[0]):
+        labels = [f"{tick}%\n{edge:.3f}" for tick, edge in zip(ticks, edges[0, ::2], strict=True)]
+    for column, name in enumerate(["Type accuracy (%)", "CIDEr"]):
+        chart = charts[column]
+        for row in rows:
+            style, seeds = line_style(row.number), _deciles(row, "means")[..., column]
+            bars = seeds.std(0, ddof=1) if len(seeds) > 1 else _deciles(row, "errors")[0, :, column]
+            shift = 4 * (row.number + 0.5) / len(rows) - 2  # Keeps the rows' bars apart.
+            chart.errorbar(centres + shift, seeds.mean(0), bars, elinewidth=0.6, **style)
+            chart.axhline(seeds.mean(), color=style["color"], linestyle=":", linewidth=0.9)
+        chart.set_xticks(ticks, labels)
+        chart.set(xlabel="Cosine distance between the cameras, by percentile", ylabel=name)
+        chart.locator_params("y", nbins=5)
+        chart.grid(axis="y")
+    _explain(figure, f"{_BARS} its standard error. Dotted: the mean.")
+    return figure
+
+
+@styled()
+def draw_tradeoff(summary: Summary) -> Figure | None:
+    """Each row's CIDEr against its DisWordRate: GdisCap's Figure 3."""
+    rows = _chosen(summary, lambda row: row.estimate("cider") and row.estimate("dis_word_rate"))
+    if not rows:
+        return None
+    figure, (chart,) = _grid(rows, 1, (4.4, 3.1), Padding(right=0.2, bottom=0.57))
+    for row in rows:
+        rate, cider = (cast(Estimate, row.estimate(name)) for name in ("dis_word_rate", "cider"))
+        bars = {"xerr": _bar(rate), "yerr": _bar(cider)}
+        chart.errorbar(rate.mean, cider.mean, elinewidth=0.6, **bars, **line_style(row.number))
+    chart.set(xlabel=f"DisWordRate on {summary.split} (%)", ylabel=f"CIDEr on {summary.split}")
+    chart.locator_params(nbins=5)
+    chart.grid()
+    _explain(figure, f"{_BARS} its 95% interval.")
+    return figure
+
+
+def _chosen(summary: Summary, can_draw: Callable[[RowSummary], object]) -> list[RowSummary]:
+    """The file's `figure_rows` that have what a figure needs, numbered for their colours."""
+    named = (row for row in summary.rows if row.name in summary.sweep.figure_rows)
+    rows = (row for row in named if row.scored and can_draw(row))
+    return [dataclasses.replace(row, number=number) for number, row in enumerate(rows)]
+
+
+def _grid(
+    rows: Sequence[RowSummary],
+    count: int,
+    size: tuple[float, float],
+    padding: Padding,
+    legend: bool = True,
+) -> tuple[Figure, list[Axes]]:
+    # A row has all that the grid reads of a run: `name`, `number` and `is_generated`.
+    records = [row for row in rows if row.scored]
+    return chart_grid(cast(Any, records), count, 2, size, padding, legend=legend)
+
+
+def _deciles(row: RowSummary, field: str) -> np.ndarray:
+    return np.array([one.by_camera_distance[field] for one in row.scored if one.by_camera_distance])
+
+
+def _bar(found: Estimate) -> Any:
+    if found.interval is None:
+        return found.deviation
+    low, high = found.interval
+    return [[max(found.mean - low, 0)], [max(high - found.mean, 0)]]
+
+
+def _explain(figure: Figure, text: str) -> None:
+    width, height = figure.get_size_inches()
+    figure.text(0.06 / width, 0.05 / height, text, size=6, color=FAINT_INK)

@@ -1,0 +1,164 @@
+"""A run's result: the few kilobytes from which tables and figures are made."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from jaxcap.cache import fingerprint
+from jaxcap.config import load_config
+from jaxcap.errors import InputError
+from jaxcap.files import PathLike, check_format_version, read_json, write_json
+from jaxcap.metrics import results as scores_format
+from jaxcap.report import gallery
+from jaxcap.report.viewpoints import by_decile
+from jaxcap.runs.folder import RunFolder
+from jaxcap.sweeps.method import settings_of
+from jaxcap.sweeps.planning import Job
+
+FORMAT_VERSION = 1
+
+_SUBSET_METRICS = ("cider", "bleu_4", "change_type_accuracy", "change_object_accuracy")
+
+
+@dataclasses.dataclass(frozen=True)
+class SplitResult:
+    examples: int
+    total: dict[str, float]
+    intervals: dict[str, list[float]]
+    by_type: dict[str, dict[str, float]]
+    by_camera_distance: dict[str, list] | None  # The fields of `viewpoints.Deciles`.
+    groups: str | None  # The same for runs that were scored on the same similar photos.
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    """`docs/sweeps.md` explains each field."""
+
+    fingerprint: str
+    seed: int
+    method: dict[str, Any]
+    commit: str
+    dirty: bool
+    device: str
+    steps: int
+    diverged: bool = False
+    best_step: int | None = None
+    annotations: str | None = None
+    generated: bool = False
+    splits: dict[str, SplitResult] = dataclasses.field(default_factory=dict)
+
+
+def store_result(
+    job: Job, run: PathLike, results: Path, *, commit: str, device: str, dirty: bool = False
+) -> Result:
+    """Stores what the finished run of `job` scored. It needs no checkpoint, dataset or device.
+
+    It reads `config.yaml`, `run.json` and `scores/`, and, where they exist, `groups/` and
+    `examples/examples.json`, which has the camera distances.
+    """
+    folder = RunFolder(run)
+    manifest = folder.read_manifest()
+    _check_is_run_of(job, folder)
+    files = {split: folder.path / "scores" / f"{split}.json" for split in ("test", "val")}
+    scores = {split: read_json(file) for split, file in files.items() if file.is_file()}
+    if not scores:
+        raise InputError(f"{folder.path} has no scores. Let it finish, or copy all of it.")
+    for split, stored in scores.items():
+        check_format_version(stored, scores_format.FORMAT_VERSION, files[split])
+    examples = _read_if_present(folder.path / gallery.FOLDER / "examples.json")
+    result = dataclasses.replace(
+        _unscored(job, commit, device, dirty),
+        best_step=next(iter(scores.values()))["step"],
+        annotations=manifest["annotations"],
+        generated="generator" in job.method or examples.get("is_generated", False),
+        splits={split: _summarise(folder, split, scores[split], examples) for split in scores},
+    )
+    return _store(job, result, results)
+
+
+def store_divergence(
+    job: Job, results: Path, *, commit: str, device: str, dirty: bool = False
+) -> Result:
+    """Divergence is a result too: a mean over the seeds that survived must say so."""
+    result = dataclasses.replace(_unscored(job, commit, device, dirty), diverged=True)
+    return _store(job, result, results)
+
+
+def load_result(job: Job, results: Path) -> Result | None:
+    if not (file := result_file(job, results)).is_file():
+        return None
+    stored = read_json(file)
+    check_format_version(stored, FORMAT_VERSION, file)
+    try:
+        splits = {name: _built(SplitResult, split) for name, split in stored["splits"].items()}
+        result = _built(Result, stored | {"splits": splits})
+    except (AttributeError, KeyError, TypeError):
+        raise InputError(f"{file} is damaged. Restore it, or remove it to run it again.") from None
+    if (result.fingerprint, result.seed) != (fingerprint(job.method), job.config.seed):
+        raise InputError(f"{file} holds the result of another run. Restore it, or remove it.")
+    return result
+
+
+def result_file(job: Job, results: Path) -> Path:
+    return results / f"{job.key}.json"
+
+
+def _unscored(job: Job, commit: str, device: str, dirty: bool) -> Result:
+    seed, steps = job.config.seed, job.config.train.steps
+    return Result(fingerprint(job.method), seed, job.method, commit, dirty, device, steps)
+
+
+def _store(job: Job, result: Result, results: Path) -> Result:
+    stored = {"format_version": FORMAT_VERSION, **dataclasses.asdict(result)}
+    write_json(result_file(job, results), stored)
+    return result
+
+
+def _check_is_run_of(job: Job, folder: RunFolder) -> None:
+    ours, theirs = (
+        settings_of(config) | {"seed": config.seed}
+        for config in (job.config, load_config(folder.config_file))
+    )
+    if keys := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
+        raise InputError(
+            f"{folder.path} is not the run of {job}: they differ in {', '.join(keys)}. "
+            "Give the sweep the overrides that the run had."
+        )
+
+
+def _summarise(folder: RunFolder, split: str, scores: dict, examples: dict) -> SplitResult:
+    by_type = {
+        name: {"examples": subset["examples"]}
+        | {metric: value for metric, value in subset["total"].items() if metric in _SUBSET_METRICS}
+        for name, subset in scores["subsets"].items()
+    }
+    outcomes = examples["outcomes"].values() if examples.get("split") == split else ()
+    deciles = by_decile(gallery.Outcome(**outcome) for outcome in outcomes)
+    by_distance = deciles and {name: array.tolist() for name, array in deciles._asdict().items()}
+    groups = _read_if_present(folder.path / "groups" / f"{split}.json")
+    return SplitResult(
+        scores["examples"],
+        _rounded(scores["total"]),
+        _rounded(scores["intervals"]),
+        _rounded(by_type),
+        _rounded(by_distance),
+        groups=fingerprint(groups) if groups else None,
+    )
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_rounded, value))
+    return round(value, 4) if isinstance(value, float) else value
+
+
+def _read_if_present(file: Path) -> dict[str, Any]:
+    return read_json(file) if file.is_file() else {}
+
+
+def _built(kind: Any, stored: dict[str, Any]) -> Any:
+    """Ignores the fields that a later release added."""
+    names = {field.name for field in dataclasses.fields(kind)}
+    return kind(**{name: value for name, value in stored.items() if name in names})
