@@ -19,6 +19,7 @@ COMMANDS = {
     "evaluate": "Score a trained run on a split of its dataset.",
     "score": "Score any model's captions against references.",
     "report": "Write one page of curves, scores and examples for one run or several.",
+    "sweep": "Train several configs and seeds, and write their table and figures.",
     "check": "Say what a dataset holds and what is wrong with it.",
     "prepare": "Extract a dataset's features ahead of training.",
     "generate": "Render a CLEVR-style change dataset.",
