@@ -1,0 +1,45 @@
+# The rows of the VACC paper's Table 1, on generated scenes. No paper's figure applies to them.
+# Short rows train for half of the config's steps, and are compared only with each other.
+# Our M-VAM is a reconstruction: see docs/baselines.md.
+#
+#   jaxcap sweep experiments/scenes_table1.yaml
+title: VACC and its baselines on generated scenes
+metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
+figure_rows: [DUDA, VACC − CC, VACC, M-VAM (short), VACC (short)]
+rows:
+  - name: DUDA
+    config: scenes/duda
+    seeds: [0, 1, 2]
+  - name: VACC − CC
+    config: scenes/vacc
+    seeds: [0, 1, 2]
+    overrides: {loss.cycle: 0}
+  - name: VACC
+    config: scenes/vacc
+    seeds: [0, 1, 2]
+
+  - name: DUDA (short)
+    config: scenes/duda
+    overrides: {train.steps: 2500, train.decay_steps: 2500}
+  - name: M-VAM (short)
+    config: scenes/mvam
+    overrides: {train.steps: 2500, train.decay_steps: 2500}
+  - name: DUDA + CC (short)
+    config: scenes/duda
+    overrides: {loss.cycle: 0.001, train.steps: 2500, train.decay_steps: 2500}
+  - name: M-VAM + CC (short)
+    config: scenes/mvam
+    overrides: {loss.cycle: 0.001, train.steps: 2500, train.decay_steps: 2500}
+  - name: VACC (short)
+    config: scenes/vacc
+    overrides: {train.steps: 2500, train.decay_steps: 2500}
+  - name: M-VAM (U, short)
+    config: scenes/mvam
+    overrides:
+      loss.cycle: 0.001
+      model.cycle_inputs: unchanged
+      train.steps: 2500
+      train.decay_steps: 2500
+  - name: VACC (I, short)
+    config: scenes/vacc
+    overrides: {model.cycle_inputs: images, train.steps: 2500, train.decay_steps: 2500}
