@@ -1,4 +1,4 @@
-"""The cache of generated scenes and prepared datasets."""
+"""The cache of generated scenes, prepared datasets and compiled programs."""
 
 import hashlib
 import json
@@ -16,11 +16,30 @@ from jaxcap.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+_COMPILED_BYTES = 2**31  # Beyond this, the programs that were used longest ago are deleted.
+
 
 def cache_folder() -> Path:
     """`JAXCAP_CACHE`, or else `jaxcap` in the user's cache folder."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "jaxcap"
     return Path(os.environ.get("JAXCAP_CACHE") or default).expanduser().absolute()
+
+
+def use_compilation_cache() -> None:
+    """Keeps compiled programs between runs, unless the user has given JAX a place for them."""
+    import jax
+    from jax.experimental.compilation_cache import compilation_cache
+
+    if jax.config.jax_compilation_cache_dir is not None:
+        return
+    try:
+        (folder := cache_folder() / "compiled").mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return  # Captioning must work where nothing can be written.
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_compilation_cache_max_size", _COMPILED_BYTES)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    compilation_cache.reset_cache()  # JAX decides at its first compilation, which may be past.
 
 
 def fingerprint(value: Any) -> str:

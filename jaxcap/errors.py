@@ -12,6 +12,10 @@ class DivergenceError(ArithmeticError):
     """Training met a loss, gradient or weight that is not finite."""
 
 
+class HostError(ConnectionError):
+    """One of several hosts, or its devices, stopped answering."""
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choice nearest to `name`, or all of them if none is near."""
     choices = sorted(choices)

@@ -13,7 +13,7 @@ _KINDS = {1: "single photos", 2: "before-and-after pairs"}
 
 
 def check_config(config: Config, devices: int) -> None:
-    _check_batch_size(config.train.batch_size, config.data.group_size, devices)
+    _check_batch_size(config, devices)
     _check_model(config)
     _check_objective(config)
     metrics = RECALLS if is_retrieval(config.model.name) else METRICS
@@ -44,11 +44,14 @@ def check_dataset_fits(config: Config, dataset: Dataset, split: str) -> None:
         raise InputError(f"{dataset.folder} has no {split} examples. {suggest(split, splits)}")
 
 
-def _check_batch_size(batch_size: int, group_size: int, devices: int) -> None:
-    unit = devices * group_size
+def _check_batch_size(config: Config, devices: int) -> None:
+    batch_size, parts = config.train.batch_size, config.train.micro_batches
+    group_size = config.data.group_size
+    unit = devices * group_size * parts
     if batch_size % unit == 0:
         return
     among = f"among {devices} device{'s' * (devices > 1)}"
+    among += f" and {parts} micro-batches" if parts > 1 else ""
     groups = f" in whole groups of {group_size}" if group_size > 1 else ""
     raise InputError(
         f"train.batch_size={batch_size} does not divide {among}{groups}. "

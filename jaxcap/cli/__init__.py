@@ -7,11 +7,12 @@ import argparse
 import importlib
 import io
 import logging
+import signal
 import sys
 from collections.abc import Sequence
 
-from jaxcap import __version__
-from jaxcap.errors import DivergenceError, InputError
+from jaxcap import __version__, interruption
+from jaxcap.errors import DivergenceError, HostError, InputError
 
 COMMANDS = {
     "train": "Train a captioner, or resume its run.",
@@ -39,13 +40,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A caption must not be lost because the terminal lacks one of its letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        command.run(arguments)
+        with interruption.handling(interruption.leave, signal.SIGTERM):
+            command.run(arguments)
     except (InputError, DivergenceError, OSError) as error:
         print(f"jaxcap {name}: error: {error}", file=sys.stderr)
-        return 1 if isinstance(error, DivergenceError) else 2
+        return 1 if isinstance(error, DivergenceError | HostError) else 2
     except KeyboardInterrupt:
         print(f"\njaxcap {name}: interrupted", file=sys.stderr)
         return 130
+    except interruption.Terminated:
+        print(f"\njaxcap {name}: terminated", file=sys.stderr)
+        return 143
     return 0
 
 

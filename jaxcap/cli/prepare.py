@@ -14,6 +14,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     config = load_config(arguments.config, arguments.overrides)
 
-    from jaxcap.data.preparation import open_inputs, prepare
+    from jaxcap.data.material import open_material
 
-    print(prepare(*open_inputs(config)).folder)
+    print(open_material(config).prepare().folder)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxcap.cli.tables import format_scores
+from jaxcap.data.material import open_material
 from jaxcap.data.preparation import open_features, source_folder
 from jaxcap.data.screening import without_broken
 from jaxcap.datasets import Dataset, survey_dataset
@@ -19,10 +20,12 @@ _EXAMPLES_SHOWN = 6
 
 
 def format_summary(run: Run) -> str:
-    # Training has logged the dataset's notices.
-    dataset, _ = survey_dataset(source_folder(run.config.data), run.config.data.columns)
-    lines = []
-    if run.config.data.skip_broken:
+    data, lines = run.config.data, []
+    if data.prepared:
+        dataset = open_material(run.config, store=False).source
+    else:  # Training has logged the dataset's notices.
+        dataset, _ = survey_dataset(source_folder(data), data.columns)
+    if data.skip_broken and not data.prepared:
         listed = len(dataset.examples)
         dataset, _ = without_broken(dataset, open_features(run.config))
         if skipped := listed - len(dataset.examples):
@@ -67,6 +70,8 @@ def _report(run: Run) -> list[str]:
 
 
 def _files_of(run: Run, dataset: Dataset, images: Sequence[str]) -> list[str]:
+    if run.config.data.prepared and (run.config.features.path or not run.config.data.has_source):
+        return ["BEFORE", "AFTER"] if len(images) == 2 else ["FILE"]  # They may not be here.
     if run.config.features.path is None:
         return [str(dataset.folder / name) for name in images]
     # Which features are an image's own can depend on the other images' names.

@@ -35,6 +35,10 @@ class DataConfig:
     skip_broken: bool = False
     prepared: str | None = None  # A lasting copy of the prepared dataset, for other machines.
 
+    @property
+    def has_source(self) -> bool:
+        return self.path is not None or self.scenes is not None
+
 
 @dataclass(frozen=True)
 class FeaturesConfig:
@@ -61,6 +65,8 @@ class LossConfig:
     sparsity: NonNegative = 0.0
     distinctive_words: NonNegative = 0.0
     memory_classification: NonNegative = 0.0
+    decorrelation: NonNegative = 0.0
+    contrast: NonNegative = 0.0
 
     @property
     def auxiliary(self) -> list[str]:

@@ -84,23 +84,28 @@ def _find(name: str, folder: Path) -> Path:
     )
 
 
-def _read_file(file: Path) -> dict[str, Setting]:
+def compose(file: Path, kind: str) -> yaml.Node | None:
+    """The file's YAML with its line numbers, and every value still text. `kind` is for messages."""
     text = read_text(file)
     if len(text) > MAX_CHARACTERS:
-        raise InputError(f"{file} is too long for a config: over {MAX_CHARACTERS:,} characters.")
+        raise InputError(f"{file} is too long for a {kind}: over {MAX_CHARACTERS:,} characters.")
     try:
-        root = yaml.compose(text, yaml.SafeLoader)
+        return yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
         raise InputError(f"{file}, line {line}: not valid YAML ({error.problem}).{hint}") from None
     except (yaml.YAMLError, RecursionError):
-        raise InputError(f"{file} cannot be read as a YAML config.") from None
+        raise InputError(f"{file} cannot be read as a YAML {kind}.") from None
+
+
+def _read_file(file: Path) -> dict[str, Setting]:
+    root = compose(file, "config")
     if not isinstance(root, yaml.MappingNode):
         raise InputError(f"{file} is not a config: it must hold sections such as `train:`.")
 
     settings: dict[str, Setting] = {}
-    for key, setting in _walk(root, file, parents=()):
+    for key, setting in walk(root, file, parents=()):
         if key in settings:
             raise InputError(f"{setting.place}: {key} is set twice. Keep only one.")
         if len(settings) == MAX_KEYS:
@@ -109,7 +114,7 @@ def _read_file(file: Path) -> dict[str, Setting]:
     return settings
 
 
-def _walk(
+def walk(
     section: yaml.MappingNode, file: Path, parents: tuple[str, ...]
 ) -> Iterator[tuple[str, Setting]]:
     for name, node in section.value:
@@ -125,6 +130,6 @@ def _walk(
             is_null = node.style is None and node.value in _NULLS
             yield key, Setting(None if is_null else node.value, place)
         elif node.value:
-            yield from _walk(node, file, names)
+            yield from walk(node, file, names)
         else:
             yield key, Setting(None, place)

@@ -1,12 +1,14 @@
-"""The tf.data pipeline, which reads batches ahead of the train step."""
+"""The tf.data pipeline, which reads this host's share of each batch ahead of the train step."""
 
 from collections.abc import Iterator
 
 import jax
 import numpy as np
 
+from jaxcap import hosts
 from jaxcap.data.batch import Batch
 from jaxcap.data.quiet_tensorflow import tf
+from jaxcap.data.resident import make_resident
 from jaxcap.data.sampler import Sampler
 
 _BATCHES_AHEAD = 2
@@ -14,7 +16,10 @@ _BATCHES_AHEAD = 2
 
 def training_batches(sampler: Sampler, first_step: int) -> Iterator[Batch]:
     """The endless batches from `first_step` on."""
-    arrays, structure = jax.tree.flatten(sampler.specimen())
+    share = hosts.share_of(sampler.batch_size)
+    resident = make_resident(sampler.features, sampler.split.rows)
+    read = sampler.load_captions if resident else sampler.load
+    arrays, structure = jax.tree.flatten(read(*next(sampler.choices(first_step)), slice(1)))
     types = [tf.as_dtype(array.dtype) for array in arrays]
     choices = tf.data.Dataset.from_generator(
         lambda: sampler.choices(first_step),
@@ -25,15 +30,14 @@ def training_batches(sampler: Sampler, first_step: int) -> Iterator[Batch]:
         ),
     )
 
-    def load(*choice: np.ndarray) -> list[np.ndarray]:
-        return jax.tree.leaves(sampler.load(*choice))  # type: ignore[arg-type]
+    def load(step: int, examples: np.ndarray, is_target: np.ndarray) -> list[np.ndarray]:
+        return jax.tree.leaves(read(step, examples, is_target, share))
 
-    batches = choices.map(
+    loaded = choices.map(
         lambda *choice: tuple(tf.numpy_function(load, choice, types)),
         num_parallel_calls=_BATCHES_AHEAD,
         deterministic=True,
     )
-    return (
-        jax.tree.unflatten(structure, leaves)
-        for leaves in batches.prefetch(_BATCHES_AHEAD).as_numpy_iterator()
-    )
+    for leaves in loaded.prefetch(_BATCHES_AHEAD).as_numpy_iterator():
+        batch = jax.tree.unflatten(structure, leaves)
+        yield batch._replace(features=resident(batch.examples)) if resident else batch

@@ -15,6 +15,7 @@ from jaxcap.errors import InputError
 from jaxcap.features.backbone import Backbone
 from jaxcap.features.precomputed import Importer, is_precomputed
 from jaxcap.features.source import Entry, FeatureSource
+from jaxcap.files import as_path
 from jaxcap.models.registry import images_per_example
 from jaxcap.scenes.settings import GENERATOR_VERSION
 
@@ -26,7 +27,7 @@ _KEY_VERSION = 1  # Raising it makes every user extract all features again.
 def source_folder(data: DataConfig) -> Path:
     """Where the images and annotations are, or will be once they are generated."""
     if data.path is not None:
-        return Path(data.path).expanduser()
+        return as_path(data.path)
     if data.scenes is None:
         raise InputError("This config needs a dataset. Add data.path=FOLDER to the command.")
     key = fingerprint([GENERATOR_VERSION, dataclasses.asdict(data.scenes)])

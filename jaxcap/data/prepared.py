@@ -7,6 +7,7 @@ pooled.npy        each image's mean feature, by which similar images are found
 statistics.json   the features' mean and scale over the training images
 """
 
+import itertools
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -49,6 +50,12 @@ class PreparedDataset:
         examples, rows = read_records(self.folder, name)
         pooled = self.pooled.values[rows[:, 0], 0, 0]
         return Split(name, examples, rows, self.statistics.standardise(pooled))
+
+    def as_source(self) -> Dataset:
+        """The examples that this was prepared from, split by split. Their images are absent."""
+        splits = (self.split(name).examples for name in self.manifest["splits"])
+        examples = tuple(itertools.chain(*splits))
+        return Dataset(self.manifest["source_format"], self.folder, examples)
 
 
 def write_prepared(

@@ -14,11 +14,12 @@ from jaxcap.data.groups import CANDIDATES, draw_groups
 from jaxcap.data.similarity import Similarity, by_features
 from jaxcap.data.split import Split
 from jaxcap.errors import InputError
-from jaxcap.features.grids import FeatureStore
+from jaxcap.features.grids import Features, FeatureStore
 from jaxcap.text.verbatim import splitter
 from jaxcap.text.vocabulary import PAD, Vocabulary, padded_captions
 
 _ORDER_STREAM, _CAPTION_STREAM = range(2)
+_WHOLE = slice(None)
 
 
 class Sampler:
@@ -32,7 +33,8 @@ class Sampler:
         vocabulary: Vocabulary,
         similarity: Similarity = by_features,
     ):
-        self._config, self._features, self._vocabulary_size = config, features, len(vocabulary)
+        self._config, self._vocabulary_size = config, len(vocabulary)
+        self.features, self.batch_size = features, config.train.batch_size
         words_of = splitter(config.data.verbatim)
         captions = [
             [vocabulary.encode(words) for words in map(words_of, example.captions) if words]
@@ -67,25 +69,38 @@ class Sampler:
 
     def choices(self, first_step: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Yields each step with its examples `[B]` and which of them are targets."""
-        groups_per_batch = self._config.train.batch_size // self._config.data.group_size
+        groups_per_batch = self.batch_size // self._config.data.group_size
         groups = self._groups(skip=first_step * groups_per_batch)
         for step in itertools.count(first_step):
             members, is_target = zip(*itertools.islice(groups, groups_per_batch), strict=True)
             yield step, np.concatenate(members), np.concatenate(is_target)
 
-    def load(self, step: int, examples: np.ndarray, is_target: np.ndarray) -> Batch:
-        """Reads the batch that `choices` named."""
+    def load(
+        self, step: int, examples: np.ndarray, is_target: np.ndarray, share: slice = _WHOLE
+    ) -> Batch:
+        """Reads the batch that `choices` named, or one host's `share` of it."""
+        batch = self.load_captions(step, examples, is_target, share)
+        return batch._replace(features=self.features.take(self.split.rows[batch.examples]))
+
+    def load_captions(
+        self, step: int, examples: np.ndarray, is_target: np.ndarray, share: slice = _WHOLE
+    ) -> Batch:
+        """As `load`, but without features."""
         rng = np.random.default_rng([self._config.seed, _CAPTION_STREAM, step])
         count = self._config.train.captions_per_example
+        # Drawn for the whole batch, so that they do not depend on how it is shared.
+        orders = [rng.permutation(len(self._captions[example])) for example in examples][share]
+        examples, is_target = examples[share], is_target[share]
         captions = np.full((len(examples), count, self._length), PAD, np.int32)
         word_sets = np.zeros((len(examples), self._vocabulary_size), bool)
         for place, example in enumerate(examples):
             available = self._captions[example]
             word_sets[place, list(itertools.chain(*available))] = True
-            chosen = [available[choice] for choice in rng.permutation(len(available))[:count]]
+            chosen = [available[choice] for choice in orders[place][:count]]
             captions[place, : len(chosen)] = padded_captions(chosen, self._length)
-        features = self._features.take(self.split.rows[examples])
-        return Batch(features, captions, word_sets, is_target, examples.astype(np.int32))
+        return Batch(
+            Features(None, None), captions, word_sets, is_target, examples.astype(np.int32)
+        )
 
     def _groups(self, skip: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for epoch in itertools.count():

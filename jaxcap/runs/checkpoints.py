@@ -1,78 +1,180 @@
-"""Orbax checkpoints. The latest and the best on validation are kept."""
+"""Orbax checkpoints. The latest two and the best on validation are kept."""
 
+import contextlib
+import logging
 import math
+import uuid
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
+from etils import epath
 from orbax.checkpoint import checkpoint_managers as policies
 
 from jaxcap.errors import InputError
+from jaxcap.files import absolute, read_json
+from jaxcap.runs.folder import steps_in
+
+logger = logging.getLogger(__name__)
+
+_ITEMS = ("params", "optimizer")
+_METRICS = "metrics/metrics"  # Where Orbax keeps them.
+
+
+class DamagedCheckpointError(InputError):
+    def __init__(self, folder: Path):
+        super().__init__(f"The checkpoint {folder} is damaged or incomplete. Copy it again.")
+
+
+class Checkpoints:
+    """A context manager over one run's `checkpoints/`. It stores and returns NumPy arrays.
+
+    With `read_only` a save is only counted, which keeps a host in step with the one that writes.
+    """
+
+    def __init__(self, folder: Path, *, read_only: bool = False):
+        self._folder = folder
+        self._manager = None if read_only else _open_manager(folder)
+        self._metrics = {step: self._read_metrics(step) for step in steps_in(folder)}
+        self.latest_step = max(self._metrics, default=None)
+        # Validations since the merit last rose. A tie is kept as the best, but is no rise.
+        self.stale = int(self._metrics.get(self.latest_step or 0, {}).get("stale", 0))
+        self._record = max(map(_merit, self._metrics.values()), default=-math.inf)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._manager:
+            with self._explaining_failure():
+                self._manager.close()  # Waits for a save that is still being written.
+
+    def save(self, step: int, params: Any, optimizer: Any, merit: float | None) -> None:
+        """Starts a save. `merit` is the validation score, signed so that more is better."""
+        if merit is not None:
+            self.stale = 0 if merit > self._record else self.stale + 1
+            self._record = max(self._record, merit)
+        self.latest_step = step
+        if not self._manager:
+            return
+        # Copied, since the next step overwrites a processor's arrays while the save goes on.
+        items = dict(zip(_ITEMS, jax.tree.map(np.array, (params, optimizer)), strict=True))
+        metrics = {"stale": self.stale} | ({} if merit is None else {"merit": merit})
+        metrics |= {f"{name}_checksum": _checksum(tree) for name, tree in items.items()}
+        request = {name: ocp.args.StandardSave(tree) for name, tree in items.items()}
+        with self._explaining_failure():
+            self._manager.save(
+                step, args=ocp.args.Composite(**request), metrics=metrics, force=True
+            )
+
+    def check_saves(self) -> None:
+        """Raises if a save has failed in the background. It does not wait for one."""
+        if self._manager:
+            with self._explaining_failure():
+                self._manager.check_for_errors()
+
+    def restore_best(self) -> tuple[int, Any]:
+        """The step and parameters of highest merit, or the latest if none was validated."""
+        if not self._metrics:
+            raise InputError(f"{self._folder} holds no checkpoint yet. Let the run train further.")
+        ranked = sorted(self._metrics, key=lambda step: (_merit(self._metrics[step]), step))[::-1]
+        for step in ranked:
+            with contextlib.suppress(DamagedCheckpointError):
+                params = self.restore(step, "params")
+                if step != ranked[0]:
+                    damage = DamagedCheckpointError(self._folder / str(ranked[0]))
+                    logger.warning("%s Until then, step %d stands in for it.", damage, step)
+                return step, params
+        raise DamagedCheckpointError(self._folder / str(ranked[0]))
+
+    def restore(self, step: int, item: str, like: Any = None) -> Any:
+        """The `params` or the `optimizer` of a step, as a tree `like` the one given."""
+        folder = self._folder / str(step)
+        request = ocp.args.StandardRestore(jax.device_get(like))
+        try:
+            handler = ocp.StandardCheckpointHandler(multiprocessing_options=_this_host_alone())
+            tree = handler.restore(_for_orbax(folder / item), args=request)
+        except Exception as error:  # Orbax and TensorStore fail with many types.
+            raise DamagedCheckpointError(folder) from error
+        # The first release stored no checksums.
+        if self._metrics[step].get(f"{item}_checksum") not in (None, _checksum(tree)):
+            raise DamagedCheckpointError(folder)
+        return tree
+
+    def set_aside_damaged(self, place: Path) -> None:
+        """Moves each checkpoint that cannot be resumed from into `place`, and says so."""
+        damaged = [step for step in self._metrics if not self._is_whole(step)]
+        last_good = max(self._metrics.keys() - damaged, default=0)
+        for step in damaged:
+            target = place / f"{step}-{uuid.uuid4().hex[:8]}"
+            place.mkdir(exist_ok=True)
+            (self._folder / str(step)).rename(target)
+            lost = f" The steps after {last_good} will be taken again." if step > last_good else ""
+            logger.warning(
+                "The checkpoint of step %d is damaged, and is now in %s.%s", step, target, lost
+            )
+
+    def _is_whole(self, step: int) -> bool:
+        folder = self._folder / str(step)
+        try:
+            if "metrics" in read_json(folder / "_CHECKPOINT_METADATA")["item_handlers"]:
+                read_json(folder / _METRICS)
+            for item in _ITEMS:
+                self.restore(step, item)
+        except (InputError, LookupError, TypeError):
+            return False
+        # In a bucket a checkpoint has its final name from the start.
+        return ocp.path.step.is_path_finalized(_for_orbax(folder))
+
+    def _read_metrics(self, step: int) -> dict[str, float]:
+        try:
+            return dict(read_json(self._folder / str(step) / _METRICS))
+        except (ValueError, TypeError):
+            return {}
+
+    @contextlib.contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # TensorStore reports a full disk as a ValueError.
+            is_full = "No space left" in str(error) or "quota" in str(error).lower()
+            reason = "the disk is full" if is_full else str(error).strip().rstrip(".")
+            raise OSError(f"Cannot write a checkpoint in {self._folder}: {reason}.") from error
+
+
+def _open_manager(folder: Path) -> ocp.CheckpointManager:
+    folder.mkdir(parents=True, exist_ok=True)
+    best = policies.BestN(get_metric_fn=_merit, n=1, keep_checkpoints_without_metrics=False)
+    options = ocp.CheckpointManagerOptions(
+        best_fn=_merit,
+        preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(2), best]),
+        create=False,
+        cleanup_tmp_directories=True,
+        multiprocessing_options=_this_host_alone(),
+    )
+    return ocp.CheckpointManager(_for_orbax(folder), options=options)
+
+
+def _this_host_alone() -> ocp.options.MultiprocessingOptions:
+    """Every host holds the whole state, so Orbax need not wait for the others."""
+    if jax.process_count() == 1:
+        return ocp.options.MultiprocessingOptions()
+    host = jax.process_index()
+    return ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
+
+
+def _for_orbax(path: Path) -> epath.Path:
+    return epath.Path(absolute(path))
 
 
 def _merit(metrics: dict[str, float]) -> float:
     return metrics.get("merit", -math.inf)
 
 
-class Checkpoints:
-    """A context manager over one run's `checkpoints/`. It stores and returns NumPy arrays."""
-
-    def __init__(self, folder: Path, *, read_only: bool = False):
-        self._folder = folder
-        best = policies.BestN(get_metric_fn=_merit, n=1, keep_checkpoints_without_metrics=False)
-        options = ocp.CheckpointManagerOptions(
-            best_fn=_merit,
-            preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(1), best]),
-            create=not read_only,
-            cleanup_tmp_directories=not read_only,
-        )
-        self._manager = ocp.CheckpointManager(folder.absolute(), options=options)
-        # Validations since the merit last rose. A tie is kept as the best, but is no rise.
-        self.stale, self._record = 0, -math.inf
-        if not read_only and (latest := self.latest_step):
-            self.stale = int(self._metrics(latest).get("stale", 0))
-            self._record = _merit(self._metrics(self._manager.best_step() or latest))
-
-    def _metrics(self, step: int) -> dict[str, float]:
-        return self._manager.metrics(step) or {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._manager.close()  # Waits for a save that is still being written.
-
-    @property
-    def latest_step(self) -> int | None:
-        return self._manager.latest_step()
-
-    def save(self, step: int, params: Any, optimizer: Any, merit: float | None) -> None:
-        """Starts a save. `merit` is the validation score, signed so that more is better."""
-        items = ocp.args.Composite(
-            params=ocp.args.StandardSave(jax.device_get(params)),
-            optimizer=ocp.args.StandardSave(jax.device_get(optimizer)),
-        )
-        if merit is not None:
-            self.stale = 0 if merit > self._record else self.stale + 1
-            self._record = max(self._record, merit)
-        metrics = {"stale": self.stale} | ({} if merit is None else {"merit": merit})
-        self._manager.save(step, args=items, metrics=metrics, force=True)
-
-    def restore_best(self) -> tuple[int, Any]:
-        """The step and parameters of highest merit, or the latest if none was validated."""
-        step = self._manager.best_step() or self.latest_step
-        if step is None:
-            raise InputError(f"{self._folder} holds no checkpoint yet. Let the run train further.")
-        return step, self.restore(step, "params")
-
-    def restore(self, step: int, item: str, like: Any = None) -> Any:
-        """The `params` or the `optimizer` of a step, as a tree `like` the one given."""
-        request = ocp.args.Composite(**{item: ocp.args.StandardRestore(jax.device_get(like))})
-        try:
-            return self._manager.restore(step, args=request)[item]
-        except Exception as error:  # Orbax and TensorStore fail with many types.
-            raise InputError(
-                f"The checkpoint {self._folder / str(step)} is damaged or incomplete. "
-                "Copy it again, or move it away to use an earlier one."
-            ) from error
+def _checksum(tree: Any) -> int:
+    """A sum, because a tree restored without a template lists its arrays in another order."""
+    return sum(zlib.crc32(np.asarray(x).tobytes()) for x in jax.tree.leaves(tree)) % 2**32

@@ -1,12 +1,14 @@
 """Captioning a split, scoring the captions, and storing both."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from jaxcap import hosts
 from jaxcap.config import DecodeConfig
 from jaxcap.data.similarity import SCORED_NEIGHBOURS, Similarity, by_features
 from jaxcap.data.split import Split
@@ -112,7 +114,9 @@ class Evaluator:
         self, params: Any, metrics: Sequence[str] | None = None, *, intervals: bool = False
     ) -> Evaluation:
         split = self.split
-        captions = self._narrator.describe(params, self._features, self.rows)
+        own = hosts.share_of(len(self.rows))
+        described = self._narrator.describe(params, self._features, self.rows[own], own.start)
+        captions = itertools.chain(*hosts.gather(described))
         predictions = {e.id: caption for e, caption in zip(split.examples, captions, strict=True)}
         scores = score_in_detail(
             {id_: predictions[id_] for id_ in self._references},

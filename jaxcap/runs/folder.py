@@ -1,5 +1,6 @@
 """The run folder: its files, and the rules for starting or resuming a run in it."""
 
+import functools
 import importlib.metadata
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,17 +11,26 @@ from jaxcap.config import Config, dump_config, flatten, load_config
 from jaxcap.errors import InputError
 from jaxcap.features.precomputed import describe_recipe, is_precomputed
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.files import PathLike, check_format_version, read_json, write_json, write_text
+from jaxcap.files import (
+    PathLike,
+    as_path,
+    check_format_version,
+    exists,
+    names_in,
+    read_json,
+    write_json,
+    write_text,
+)
+from jaxcap.runs.lease import Lease
 from jaxcap.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 
 # Keys that leave the steps already taken true. The paths may change because the
 # annotations and the weights behind them are compared instead.
+PATH_KEYS = ("data.path", "data.prepared", "features.backbone", "features.path")
 _MAY_CHANGE = (
-    "data.path",
-    "features.backbone",
-    "features.path",
+    *PATH_KEYS,
     "train.steps",
     "train.max_epochs",
     "train.patience",
@@ -34,16 +44,21 @@ _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "pillow")
 
 class RunFolder:
     def __init__(self, path: PathLike):
-        self.path = Path(path).expanduser()
+        self.path = as_path(path)
         self.config_file = self.path / "config.yaml"
         self.manifest_file = self.path / "run.json"
         self.vocabulary_file = self.path / "vocabulary.json"
         self.statistics_file = self.path / "statistics.json"
         self.checkpoints = self.path / "checkpoints"
+        self.damaged = self.path / "damaged"
         self.logs = self.path / "tensorboard"
         self._stages = self.path / "stages"
         self.start_stage = self._stages / "start"
         self.groups_stage = self._stages / "groups"
+
+    @functools.cached_property
+    def lease(self) -> Lease:
+        return Lease(self.path)
 
     def groups_source(self, config: Config) -> Path | None:
         """This run's own copy of the VSE++ run or the file that `data.groups` names."""
@@ -54,12 +69,11 @@ class RunFolder:
 
     @property
     def holds_run(self) -> bool:
-        return self.manifest_file.is_file()
+        return exists(self.manifest_file)
 
     @property
     def steps_done(self) -> int:
-        names = (entry.name for entry in self.checkpoints.glob("*"))
-        return max((int(name) for name in names if name.isdecimal()), default=0)
+        return max(steps_in(self.checkpoints), default=0)
 
     @property
     def has_checkpoint(self) -> bool:
@@ -85,14 +99,17 @@ class RunFolder:
                 f"{self.path} has no checkpoint. Let it train further, or copy all of it."
             )
 
-    def check_can_train(self, config: Config) -> None:
-        """Refuses a folder that holds anything but a run of this config."""
-        if not self.holds_run:
-            # Hidden files are a file manager's, or left by a write that was killed.
-            if self.path.is_file() or set(self.path.glob("[!.]*")) - {self._stages}:
-                raise InputError(f"{self.path} is in use and is not a run. Choose a new --workdir.")
+    def check_is_free_or_a_run(self) -> None:
+        if self.holds_run:
+            self.read_manifest()
             return
-        self.read_manifest()
+        # Hidden files are a file manager's, the lease, or left by a write that was killed.
+        names = {name for name in _names_in(self.path) if not name.startswith(".")}
+        if self.path.is_file() or names - {self._stages.name}:
+            raise InputError(f"{self.path} is in use and is not a run. Choose a new --workdir.")
+
+    def check_can_train(self, config: Config) -> None:
+        """Refuses a run of another config."""
         if not self.has_checkpoint:
             return  # Nothing would be lost, and the config may be what had to change.
         stored, wanted = flatten(load_config(self.config_file)), flatten(config)
@@ -163,8 +180,17 @@ class RunFolder:
         vocabulary.save(self.vocabulary_file)
         statistics.save(self.statistics_file)
         self.write_config(config)
-        for log in self.logs.glob("events.*"):  # Of a try that never reached a checkpoint.
-            log.unlink()
+        for name in _names_in(self.logs):  # Of a try that never reached a checkpoint.
+            if name.startswith("events."):
+                (self.logs / name).unlink()
 
     def write_config(self, config: Config) -> None:
         write_text(self.config_file, dump_config(config))
+
+
+def steps_in(checkpoints: Path) -> list[int]:
+    return sorted(int(name) for name in _names_in(checkpoints) if name.isdecimal())
+
+
+def _names_in(folder: Path) -> list[str]:
+    return names_in(folder) if folder.is_dir() else []

@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxcap.cache import fingerprint
+from jaxcap import hosts
+from jaxcap.cache import fingerprint, use_compilation_cache
 from jaxcap.config import Columns, Config, load_config
 from jaxcap.config.loading import Overrides, parse_overrides
+from jaxcap.data.material import open_material
 from jaxcap.data.neighbours import nearest_neighbours
-from jaxcap.data.preparation import open_features, prepare, read_source, skip_broken
+from jaxcap.data.preparation import open_features
 from jaxcap.data.prepared import PreparedDataset
 from jaxcap.data.similarity import FixedGroups
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed import Importer, is_precomputed
 from jaxcap.features.source import FeatureSource, read_all
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, as_path
 from jaxcap.metrics import Scores
 from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.bulk import BulkCaptioner
@@ -43,6 +45,7 @@ logger = logging.getLogger(__name__)
 _OVERRIDABLE = (
     "decode.",
     "data.path",
+    "data.prepared",
     "data.scenes.",
     "data.groups",
     "data.columns.",
@@ -51,6 +54,7 @@ _OVERRIDABLE = (
     "features.path",
     "seed",
 )
+_OTHER_DATA = ("data.path", "data.scenes.", "features.path")  # Than `data.prepared` holds.
 _MOST_AT_ONCE = 4096  # Beyond that, the images of feature files would fill the memory.
 
 
@@ -93,7 +97,7 @@ class Run:
         Returns:
           A caption for each row. One whose file is missing or broken is empty, with an `error`.
         """
-        path, out = Path(table_or_folder).expanduser(), Path(out).expanduser()
+        path, out = as_path(table_or_folder), as_path(out)
         check_output(out, path, self.config.data.path)
         # The headers of the training table need not be those of this one.
         columns = [self.config.data.columns]
@@ -121,11 +125,9 @@ class Run:
         By default `out` is the run folder. With other decoding or data than the run's own it
         is a folder under `evaluations/`, so that the run's results stay those of its config.
         """
-        source = read_source(self.config.data)
-        check_dataset_fits(self.config, source, split)
-        features = self._open_features()
-        if self.config.data.skip_broken:
-            source = skip_broken(source, features)
+        material = open_material(self.config, self._folder.revision_of(self.config), store=False)
+        check_dataset_fits(self.config, source := material.source, split)
+        self._folder.check_same_features(material.recipe)
         if (groups := self._groups_source()) and groups.suffix == ".json":
             FixedGroups(groups).check_fits(source, needed=1)
         examples = [e for e in source.examples if e.split == split and e.captions]
@@ -133,10 +135,10 @@ class Run:
             raise InputError(f"The {split} split has no captions to score against. Add some.")
         if metrics is not None and not is_retrieval(self.config.model.name):
             check_metrics(metrics, examples)
-        dataset = prepare(source, features)
+        dataset = material.prepare()
         evaluation = self.evaluate_prepared(dataset, split, metrics, quick=False)
-        folder = Path(out) if out else self._results_folder(dataset.manifest["annotations"])
-        evaluation.save(folder, self.step)
+        folder = as_path(out) if out else self._results_folder(material.annotations)
+        hosts.on_first(lambda: evaluation.save(folder, self.step))
         logger.info("Evaluated step %d. Predictions and scores are in %s", self.step, folder)
         return evaluation.scores.total
 
@@ -195,12 +197,13 @@ class Run:
         groups = self.config.data.groups
         if groups in (None, load_config(self._folder.config_file).data.groups):
             return self._folder.groups_source(self.config)
-        return Path(str(groups)).expanduser()
+        return as_path(str(groups))
 
     def _results_folder(self, annotations: str) -> Path:
         def conditions(config: Config, annotations: str) -> str:
             decode = vars(config.decode) | {"batch_size": None}
             data = dataclasses.asdict(config.data)
+            del data["prepared"]
             return fingerprint([decode, config.seed, data, config.features.path, annotations])
 
         own = conditions(load_config(self._folder.config_file), self._manifest["annotations"])
@@ -221,9 +224,6 @@ class Run:
         """What reads a user's files. It needs none of those that the run was trained on."""
         if is_precomputed(recipe := self._manifest["preprocessing"]):
             return Importer(self.config.features, recipe)
-        return self._open_features()
-
-    def _open_features(self) -> FeatureSource:
         features = open_features(self.config, self._folder.revision_of(self.config))
         self._folder.check_same_features(features.recipe)
         return features
@@ -231,6 +231,7 @@ class Run:
 
 def load_run(path: PathLike, overrides: Overrides = ()) -> Run:
     """Opens a run folder. `overrides` may change the decoding, and where data and weights lie."""
+    use_compilation_cache()
     folder = RunFolder(path)
     manifest = folder.read_manifest()
     config = load_config(folder.config_file, overrides)
@@ -239,13 +240,16 @@ def load_run(path: PathLike, overrides: Overrides = ()) -> Run:
             f"{path} was trained on {manifest['backbone']['name']}, and a backbone and "
             "precomputed features cannot stand in for each other. Leave out features.path."
         )
-    for key in parse_overrides(overrides):
+    for key in (keys := parse_overrides(overrides)):
         if not key.startswith(_OVERRIDABLE):
             raise InputError(
                 f"{key} was fixed when {path} was trained. What can still change is decode.*, "
-                "seed, data.path, data.scenes.*, data.groups, data.columns.*, data.skip_broken, "
-                "features.backbone and features.path."
+                "seed, data.path, data.prepared, data.scenes.*, data.groups, data.columns.*, "
+                "data.skip_broken, features.backbone and features.path."
             )
         if key.startswith("data.scenes.") and config.data.path is not None:
             raise InputError(f"{key} has no effect while data.path is set. Add data.path=null.")
+    names_other_data = config.data.has_source and any(key.startswith(_OTHER_DATA) for key in keys)
+    if names_other_data and "data.prepared" not in keys:
+        config = dataclasses.replace(config, data=dataclasses.replace(config.data, prepared=None))
     return Run(folder, config)

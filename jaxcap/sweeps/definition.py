@@ -8,10 +8,10 @@ from typing import Any, get_type_hints
 import yaml
 
 from jaxcap.config import Config
-from jaxcap.config.sources import MAX_CHARACTERS, MAX_KEYS, Setting, _walk
+from jaxcap.config.sources import MAX_KEYS, Setting, compose, walk
 from jaxcap.config.values import parse_value
 from jaxcap.errors import InputError, suggest
-from jaxcap.files import PathLike, read_text
+from jaxcap.files import PathLike, as_path
 from jaxcap.metrics import METRICS
 from jaxcap.runs.retriever import RECALLS
 
@@ -52,8 +52,8 @@ class Sweep:
 
 
 def read_sweep(path: PathLike) -> Sweep:
-    file = Path(path).expanduser()
-    top = _Section(_compose(file), file, "A sweep", _SWEEP_KEYS)
+    file = as_path(path)
+    top = _Section(compose(file, "sweep"), file, "A sweep", _SWEEP_KEYS)
     metrics = top.choices("metrics", _METRICS) or ["cider", "bleu_4"]
     shared, seeds = _overrides(top), top.values("seeds", _SEED) or [0]
     rows: list[Row] = []
@@ -127,7 +127,7 @@ class _Section:
         if not isinstance(node, yaml.MappingNode):
             raise InputError(f"{self._place(node)}: {key} must hold `key: value` pairs.")
         settings: dict[str, Setting] = {}
-        for name, setting in _walk(node, self.file, parents=()):
+        for name, setting in walk(node, self.file, parents=()):
             if name in settings:
                 raise InputError(f"{setting.place}: {name} is set twice. Keep only one.")
             if len(settings) == MAX_KEYS:
@@ -180,16 +180,3 @@ def _parsed(key: str, setting: Setting, annotation: Any) -> Any:
         return parse_value(setting.text, annotation)
     except ValueError as error:
         raise InputError(f"{setting.place}: {key} {error}") from None
-
-
-def _compose(file: Path) -> yaml.Node | None:
-    text = read_text(file)
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"{file} is too long for a sweep: over {MAX_CHARACTERS:,} characters.")
-    try:
-        return yaml.compose(text, yaml.SafeLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{file}, line {line}: not valid YAML ({error.problem}).") from None
-    except (yaml.YAMLError, RecursionError):
-        raise InputError(f"{file} cannot be read as YAML.") from None

@@ -12,10 +12,10 @@ from jaxcap.cache import fingerprint
 from jaxcap.config import Config, load_config
 from jaxcap.config.loading import parse_overrides
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, absolute
 from jaxcap.sweeps.definition import Row, Sweep, read_sweep
 from jaxcap.sweeps.method import method_of, name_outside_stage
-from jaxcap.training.stages import _groups_of, _start_of, check_stages
+from jaxcap.training.stages import check_stages, groups_of, start_of
 from jaxcap.validation import check_config
 
 
@@ -45,7 +45,7 @@ def list_jobs(file: PathLike, workdir: PathLike, overrides: Sequence[str] = ()) 
 
 def plan(sweep: Sweep, workdir: PathLike, overrides: Sequence[str] = ()) -> dict[str, list[Job]]:
     """Each row's jobs, one for each of its seeds. Refuses any row whose config cannot train."""
-    planner = _Planner(sweep, Path(workdir).expanduser().resolve(), overrides)
+    planner = _Planner(sweep, absolute(workdir), overrides)
     jobs = {}
     for row in sweep.rows:
         with blaming(f"{row.place}, row {row.name!r}"):
@@ -104,7 +104,7 @@ class _Planner:
     def _job(self, name: str, config: Config, start: Job | None = None) -> Job:
         """Makes a job of each stage that `fit` would train inside the run, for rows to share."""
         method, needs = method_of(config, self._dataset), []
-        earlier, groups = start or _start_of(config), _groups_of(config)
+        earlier, groups = start or start_of(config), groups_of(config)
         if isinstance(earlier, Config):
             earlier = self._job(str(config.train.init_from), earlier)
         if isinstance(earlier, Job):

@@ -8,7 +8,7 @@ from pathlib import Path
 from jaxcap.cache import building
 from jaxcap.data.preparation import read_source
 from jaxcap.errors import DivergenceError, InputError
-from jaxcap.files import read_json, write_json
+from jaxcap.files import as_path, exists, read_json, write_json
 from jaxcap.metrics import default_metrics
 from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.folder import RunFolder
@@ -76,7 +76,7 @@ def _check_ahead(every: Sequence[Job], missing: Sequence[Job], results: Path, sp
         data, result = job.config.data, load_result(job, results)
         if not (result and result.annotations and data.path) or data.skip_broken:
             continue
-        if Path(data.path).expanduser().exists() and read(data).fingerprint() != result.annotations:
+        if exists(as_path(data.path)) and read(data).fingerprint() != result.annotations:
             raise InputError(
                 f"{result_file(job, results)} is a result on other examples or captions than "
                 f"{data.path} holds. Give this data another `dataset:` name, or other --results."

@@ -3,9 +3,10 @@
 import collections
 import contextlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from jaxcap import hosts
 from jaxcap.datasets import Dataset
 from jaxcap.runs.evaluation import Evaluation
 from jaxcap.runs.run import Run
@@ -22,6 +23,10 @@ _ENOUGH_TO_TELL = 8
 def finish(run: Run, source: Dataset, dataset: "PreparedDataset") -> None:
     logger.info("Scoring the best checkpoint, from step %d.", run.step)
     evaluations = [run.evaluate_prepared(dataset, split) for split in dataset.scorable_splits]
+    hosts.on_first(lambda: _write_results(run, source, evaluations))
+
+
+def _write_results(run: Run, source: Dataset, evaluations: Sequence[Evaluation]) -> None:
     for evaluation in evaluations:
         evaluation.save(run.path, run.step)
     if evaluations:

@@ -4,18 +4,21 @@ import dataclasses
 import functools
 import logging
 import math
-from pathlib import Path
+from collections.abc import Callable
+from typing import Any
 
-from jaxcap.config import Config
-from jaxcap.data.preparation import open_inputs, prepare
+from jaxcap import hosts
+from jaxcap.config import Config, TrainConfig
+from jaxcap.data.material import open_material
 from jaxcap.data.prepared import PreparedDataset
 from jaxcap.data.sampler import Sampler
 from jaxcap.data.split import Split
 from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.files import PathLike
+from jaxcap.files import PathLike, absolute, as_path
 from jaxcap.models.registry import is_retrieval
+from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.runs.evaluation import Evaluator
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.grouping import open_similarity
@@ -25,7 +28,7 @@ from jaxcap.runs.run import Run
 from jaxcap.runs.trained import Trained
 from jaxcap.text.verbatim import splitter
 from jaxcap.text.vocabulary import Vocabulary
-from jaxcap.training import loop, parallel, stages
+from jaxcap.training import loop, parallel, stages, teamwork
 from jaxcap.training.captioning import CrossEntropyObjective
 from jaxcap.training.finishing import finish
 from jaxcap.training.objective import Objective
@@ -38,47 +41,66 @@ logger = logging.getLogger(__name__)
 
 
 def fit(config: Config, workdir: PathLike) -> Run:
-    """Prepares the data, trains or resumes in `workdir`, and scores the best checkpoint."""
+    """Prepares the data, trains or resumes in `workdir`, and scores the best checkpoint.
+
+    After `jax.distributed.initialize`, call it on every host.
+    """
     folder = RunFolder(workdir)
-    config = stages.as_resumed(_as_stored(config, folder.steps_done), folder)
-    source, dataset = _checked_and_prepared(config, folder)
-    training, warm_start = dataset.split("train"), None
+    folder.check_is_free_or_a_run()
+    with teamwork.sole_use_of(folder):
+        config = stages.as_resumed(_as_stored(config, folder.steps_done), folder)
+        source, dataset = _checked_and_prepared(config, folder)
+        hosts.on_first(lambda: _set_aside_damaged_checkpoints(folder))
+        training, warm_start = dataset.split("train"), None
+        if folder.has_checkpoint:
+            hosts.on_first(lambda: folder.write_config(config))
+        else:
+            warm_start = _start(config, folder, dataset, training)
 
-    if folder.has_checkpoint:
-        vocabulary = Vocabulary.load(folder.vocabulary_file)
-        statistics = FeatureStatistics.load(folder.statistics_file)
-        folder.write_config(config)
-    else:
-        vocabulary, statistics = _build_vocabulary(config, training), dataset.statistics
-        if start := stages.complete_stages(config, folder, dataset.manifest, fit):
-            earlier = Trained.load(start)
-            logger.info("Starting from step %d of %s.", earlier.step, start.path)
-            vocabulary, statistics = earlier.vocabulary.extended(vocabulary), earlier.statistics
-            warm_start = functools.partial(inherit, earlier, len(vocabulary))
-        folder.start(config, dataset.manifest, vocabulary, statistics)
-
-    objective, sampler = _objective(config, vocabulary, statistics, dataset, training, folder)
-    loop.train(objective, _within_max_epochs(config, sampler), folder, warm_start)
-    run = Run(folder, config)
-    finish(run, source, dataset)
+        objective, sampler = _objective(config, dataset, training, folder)
+        _warn_of_unfinished_decay(config.train)
+        loop.train(objective, _within_max_epochs(config, sampler), folder, warm_start)
+        run = Run(folder, config)
+        finish(run, source, dataset)
     return run
 
 
 def _checked_and_prepared(config: Config, folder: RunFolder) -> tuple[Dataset, PreparedDataset]:
     """Makes each check as soon as it can be made, so that a mistake costs no waiting."""
-    check_config(config, parallel.device_count())
+    devices, is_new = parallel.global_device_count(), not folder.has_checkpoint
+    check_config(config, devices)
     folder.check_can_train(config)
-    earlier = None
-    if not folder.has_checkpoint:
-        stages.check_stages(config, parallel.device_count())
-        earlier = stages.earlier_run(config)
-    source, backbone = open_inputs(config, (earlier or folder).revision_of(config))
-    check_dataset_fits(config, source, "train")
-    check_best_metric(config, source)
-    folder.check_same_inputs(source.fingerprint(), backbone.recipe)
-    if not folder.has_checkpoint:
-        stages.check_stage_inputs(config, source, backbone.recipe)
-    return source, prepare(source, backbone)
+    if is_new:
+        stages.check_stages(config, devices)
+    earlier = stages.earlier_run(config) if is_new else None
+    material = open_material(config, (earlier or folder).revision_of(config))
+    check_dataset_fits(config, material.source, "train")
+    check_best_metric(config, material.source)
+    folder.check_same_inputs(material.annotations, material.recipe)
+    if is_new:
+        stages.check_stage_inputs(config, material.source, material.recipe)
+    teamwork.check_hosts_agree(config, material.annotations, material.recipe)
+    return material.source, material.prepare()
+
+
+def _set_aside_damaged_checkpoints(folder: RunFolder) -> None:
+    with Checkpoints(folder.checkpoints, read_only=True) as checkpoints:
+        checkpoints.set_aside_damaged(folder.damaged)
+
+
+def _start(
+    config: Config, folder: RunFolder, dataset: PreparedDataset, training: Split
+) -> Callable[[Any], Any] | None:
+    """Begins a run, after its earlier stages. Returns what fills in their parameters, if any."""
+    vocabulary, statistics = _build_vocabulary(config, training), dataset.statistics
+    warm_start = None
+    if start := stages.complete_stages(config, folder, dataset.manifest, fit):
+        earlier = Trained.load(start)
+        logger.info("Starting from step %d of %s.", earlier.step, start.path)
+        vocabulary, statistics = earlier.vocabulary.extended(vocabulary), earlier.statistics
+        warm_start = functools.partial(inherit, earlier, len(vocabulary))
+    hosts.on_first(lambda: folder.start(config, dataset.manifest, vocabulary, statistics))
+    return warm_start
 
 
 def _build_vocabulary(config: Config, training: Split) -> Vocabulary:
@@ -94,13 +116,10 @@ def _build_vocabulary(config: Config, training: Split) -> Vocabulary:
 
 
 def _objective(
-    config: Config,
-    vocabulary: Vocabulary,
-    statistics: FeatureStatistics,
-    dataset: PreparedDataset,
-    training: Split,
-    folder: RunFolder,
+    config: Config, dataset: PreparedDataset, training: Split, folder: RunFolder
 ) -> tuple[Objective, Sampler]:
+    vocabulary = Vocabulary.load(folder.vocabulary_file)
+    statistics = FeatureStatistics.load(folder.statistics_file)
     has_validation = "val" in dataset.scorable_splits
     if is_retrieval(config.model.name):
         retriever = Retriever(config, vocabulary, statistics)
@@ -116,8 +135,7 @@ def _objective(
     return kind(narrator, sampler, evaluator), sampler
 
 
-def _within_max_epochs(config: Config, sampler: Sampler) -> Config:
-    train = config.train
+def _warn_of_unfinished_decay(train: TrainConfig) -> None:
     if train.decay_steps not in (None, train.steps):
         logger.warning(
             "The learning rate decays until step %d, and training ends at step %d. "
@@ -125,6 +143,10 @@ def _within_max_epochs(config: Config, sampler: Sampler) -> Config:
             train.decay_steps,
             train.steps,
         )
+
+
+def _within_max_epochs(config: Config, sampler: Sampler) -> Config:
+    train = config.train
     if train.max_epochs is None:
         return config
     most = math.ceil(train.max_epochs * sampler.epoch_size() / train.batch_size)
@@ -138,25 +160,28 @@ def _within_max_epochs(config: Config, sampler: Sampler) -> Config:
 def _as_stored(config: Config, steps_done: int) -> Config:
     """The config made true of the steps already taken, and from any working directory."""
 
-    def absolute(path: str | None) -> str | None:
-        return path and str(Path(path).expanduser().resolve())
+    def whole(path: str | None) -> str | None:
+        return path and str(absolute(as_path(path)))
 
-    def absolute_if_local(name: str | None) -> str | None:
+    def whole_if_found(name: str | None) -> str | None:
         """Leaves the name of a shipped config, or of a model on the Hub."""
-        return absolute(name) if name and Path(name).expanduser().exists() else name
+        return whole(name) if name and as_path(name).exists() else name
 
     data, features, train = config.data, config.features, config.train
     return dataclasses.replace(
         config,
         data=dataclasses.replace(
-            data, path=absolute(data.path), groups=absolute_if_local(data.groups)
+            data,
+            path=whole(data.path),
+            prepared=whole(data.prepared),
+            groups=whole_if_found(data.groups),
         ),
         features=dataclasses.replace(
             features,
-            path=absolute(features.path),
-            backbone=str(absolute_if_local(features.backbone)),
+            path=whole(features.path),
+            backbone=str(whole_if_found(features.backbone)),
         ),
         train=dataclasses.replace(
-            train, steps=max(train.steps, steps_done), init_from=absolute_if_local(train.init_from)
+            train, steps=max(train.steps, steps_done), init_from=whole_if_found(train.init_from)
         ),
     )

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
-from tensorboard.summary import Writer
-
+from jaxcap import hosts
 from jaxcap.config import TrainConfig
 from jaxcap.progress import progress_bar
+from jaxcap.training.curves import CurveWriter
 from jaxcap.training.optimizer import learning_rate_schedule
 
 logger = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ _HEADLINES = (
 class Monitor:
     def __init__(self, folder: Path, config: TrainConfig, first_step: int):
         self._config = config
-        self._writer = Writer(str(folder))
+        self._writer = CurveWriter(folder) if hosts.is_first() else None
         self._bar = progress_bar("Training", config.steps, "step", initial=first_step)
         self._recent: dict[str, list[float]] = collections.defaultdict(list)
 
@@ -38,7 +38,8 @@ class Monitor:
 
     def __exit__(self, *_: object) -> None:
         self._bar.close()
-        self._writer.close()
+        if self._writer:
+            self._writer.close()
 
     def trained(self, step: int, metrics: Mapping[str, float]) -> None:
         for name, value in metrics.items():
@@ -55,13 +56,20 @@ class Monitor:
         self._write("val", step, scores)
         names = dict.fromkeys([self._config.best_metric, *_HEADLINES])
         shown = ", ".join(f"{name} {scores[name]:.1f}" for name in names if name in scores)
+        self.say(f"Step {step}, validation: {shown}")
+
+    def say(self, message: str) -> None:
         if sys.stderr.isatty():
             self._bar.clear()
         else:
             print(file=sys.stderr)  # Ends the bar's line in a log file.
-        logger.info("Step %d, validation: %s", step, shown)
+        logger.info("%s", message)
+
+    def publish(self) -> None:
+        """Brings the curves in a bucket up to date. Those on a disk always are."""
+        if self._writer:
+            self._writer.publish()
 
     def _write(self, prefix: str, step: int, values: Mapping[str, float]) -> None:
-        for name, value in values.items():
-            self._writer.add_scalar(f"{prefix}/{name}", value, step)
-        self._writer.flush()
+        if self._writer:
+            self._writer.write(step, {f"{prefix}/{name}": value for name, value in values.items()})

@@ -39,7 +39,7 @@ class Objective(Protocol):
         """The parameters before the first step."""
 
     def batches(self, first_step: int) -> Iterator[Any]:
-        """Global batches, as trees of arrays whose first axis counts examples."""
+        """This host's share of each batch, as a tree of arrays whose first axis counts examples."""
 
     def complete(self, params: Any, batch: Any, step: int) -> Any:
         """The phase on the host: adds what depends on the current parameters, such as rewards."""

@@ -1,11 +1,17 @@
-"""Data parallelism over the local devices. No other module knows that this is `pmap`."""
+"""Data parallelism. No other module knows that this is `pmap`.
 
-from collections.abc import Callable, Iterator
+A host passes and receives only its own share of a batch. `devices` counts its own devices.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+from jaxcap import hosts
 
 _AXIS = "devices"
 
@@ -14,8 +20,12 @@ def device_count() -> int:
     return jax.local_device_count()
 
 
+def global_device_count() -> int:
+    return device_count() * hosts.count()
+
+
 def update_in_parallel(step: Callable, devices: int) -> Callable:
-    """Runs `step(state, batch) -> (state, metrics)` with the batch split among devices.
+    """Runs `step(state, batch) -> (state, metrics)` with the batch split among all hosts' devices.
 
     The step must leave every device with the same result. It consumes the state it is given.
     """
@@ -24,8 +34,8 @@ def update_in_parallel(step: Callable, devices: int) -> Callable:
 
 
 def map_in_parallel(function: Callable, devices: int) -> Callable:
-    """Runs `function(params, batch)` with the batch split among devices, and joins the results."""
-    mapped = jax.pmap(function, _AXIS, in_axes=(None, 0))
+    """Runs `function(params, batch)` on this host's devices alone, and joins the results."""
+    mapped = jax.pmap(function, _AXIS, in_axes=(None, 0), devices=jax.local_devices()[:devices])
 
     def run(params: Any, batch: Any) -> Any:
         results = jax.device_get(mapped(params, _split(batch, devices)))
@@ -39,7 +49,7 @@ def even_batches(count: int, size: int, devices: int) -> Iterator[tuple[np.ndarr
 
     The last batch wraps round to the start, so that all have one shape, which fits the devices.
     """
-    size = min(size, count)
+    size = max(min(size, count), 1)
     size += -size % devices
     for start in range(0, count, size):
         yield np.arange(start, start + size) % count, min(size, count - start)
@@ -47,8 +57,38 @@ def even_batches(count: int, size: int, devices: int) -> Iterator[tuple[np.ndarr
 
 def replicate(tree: Any, devices: int) -> Any:
     """Copies arrays to every device, laid out as a step returns them, so that it compiles once."""
+    return jax.device_put(tree, _layout(devices))
+
+
+def keep_on_devices(blocks: Iterable[Any], rows: int, devices: int) -> Callable[[np.ndarray], Any]:
+    """Joins trees of arrays on every device, and returns a function that picks rows of them.
+
+    The host holds one of the `blocks` at a time, and each device picks its own share of a batch.
+    """
+
+    @functools.partial(jax.jit, donate_argnums=0)
+    def place(whole: jax.Array, block: jax.Array, start: int) -> jax.Array:
+        return jax.lax.dynamic_update_slice_in_dim(whole, block, start, axis=0)
+
+    def room_for(block: np.ndarray) -> jax.Array:
+        return jnp.zeros((rows, *block.shape[1:]), block.dtype, device=_layout(devices))
+
+    store, start = None, 0
+    for block in blocks:
+        store = store or jax.tree.map(room_for, block)
+        store = jax.tree.map(functools.partial(place, start=start), store, block)
+        start += len(jax.block_until_ready(jax.tree.leaves((block, store)))[0])
+
+    @functools.partial(jax.jit, out_shardings=_layout(devices, _AXIS))
+    def pick(store: Any, chosen: jax.Array) -> Any:
+        return jax.tree.map(lambda x: x[chosen], store)
+
+    return lambda chosen: pick(store, jax.device_put(chosen, _layout(devices, _AXIS)))
+
+
+def _layout(devices: int, *split_along: str) -> jax.NamedSharding:
     mesh = jax.sharding.Mesh(jax.local_devices()[:devices], (_AXIS,))
-    return jax.device_put(tree, jax.NamedSharding(mesh, jax.P()))
+    return jax.NamedSharding(mesh, jax.P(*split_along))
 
 
 def _split(batch: Any, devices: int) -> Any:
@@ -69,7 +109,10 @@ def gather_batch(x: jax.Array) -> jax.Array:
 
 def places_in_batch(count: int) -> jax.Array:
     """Where this device's `count` examples lie in the global batch."""
-    return jax.lax.axis_index(_AXIS) * count + jnp.arange(count)
+    device, devices = jax.lax.axis_index(_AXIS), jax.lax.axis_size(_AXIS)
+    if devices <= device_count():  # The axis holds only this host's, which follow the others'.
+        device += hosts.index() * devices
+    return device * count + jnp.arange(count)
 
 
 def keys_of_examples(key: jax.Array, count: int) -> jax.Array:

@@ -3,16 +3,17 @@
 import contextlib
 import dataclasses
 import logging
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
+from jaxcap import hosts
 from jaxcap.config import Config, load_config
 from jaxcap.config.sources import shipped_names
 from jaxcap.data.similarity import FixedGroups
 from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError, suggest
+from jaxcap.files import absolute, as_path, copy_file, copy_tree, in_bucket, remove_tree
 from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.grouping import check_is_vsepp
@@ -25,19 +26,20 @@ logger = logging.getLogger(__name__)
 Stage = Path | Config | None
 
 _MOST_STAGES = 4
+_SOURCE_KEYS = ("path", "prepared", "columns", "skip_broken")
 
 
 def earlier_run(config: Config) -> RunFolder | None:
     """The finished run that `train.init_from` names, if it names one."""
-    return RunFolder(start) if isinstance(start := _start_of(config), Path) else None
+    return RunFolder(start) if _is_stored(start := start_of(config)) else None
 
 
 def check_stages(config: Config, devices: int, depth: int = 1) -> None:
     """Refuses what would fail only once an earlier stage had been trained."""
-    start, groups = _start_of(config), _groups_of(config)
-    if isinstance(start, Path):
+    start, groups = start_of(config), groups_of(config)
+    if _is_stored(start):
         _check_same_model(config, RunFolder(start))
-    if isinstance(groups, Path) and groups.is_dir():
+    if _is_stored(groups) and groups.is_dir():
         check_is_vsepp(RunFolder(groups))
     for key, stage in {"train.init_from": start, "data.groups": groups}.items():
         if not isinstance(stage, Config):
@@ -51,10 +53,10 @@ def check_stages(config: Config, devices: int, depth: int = 1) -> None:
 
 def check_stage_inputs(config: Config, source: Dataset, recipe: Mapping[str, Any]) -> None:
     """Refuses earlier runs of other features, and a file of groups for other photos."""
-    for stage in (_start_of(config), _groups_of(config)):
-        if isinstance(stage, Path) and stage.is_dir():
+    for stage in (start_of(config), groups_of(config)):
+        if _is_stored(stage) and stage.is_dir():
             RunFolder(stage).check_same_features(recipe)
-        elif isinstance(stage, Path):
+        elif _is_stored(stage):
             FixedGroups(stage).check_fits(source, max(config.data.group_size - 1, 1))
 
 
@@ -66,8 +68,10 @@ def as_resumed(config: Config, folder: RunFolder) -> Config:
     stored = load_config(folder.config_file)
 
     def kept(old: str | None, new: str | None) -> str | None:
-        has_moved = old and new and Path(old).is_absolute() and Path(old).name == Path(new).name
-        return old if has_moved else new
+        if not (old and new):
+            return new
+        is_place = as_path(old).is_absolute() or in_bucket(as_path(old))
+        return old if is_place and as_path(old).name == as_path(new).name else new
 
     groups = kept(stored.data.groups, config.data.groups)
     if stored.data.groups is None and groups in shipped_names():
@@ -99,7 +103,7 @@ def complete_stages(
             fit(stage, place)
         return place
 
-    start, groups = _start_of(config), _groups_of(config)
+    start, groups = start_of(config), groups_of(config)
     if isinstance(start, Config):
         start = trained(start, "train.init_from", config.train.init_from, folder.start_stage)
     earlier = RunFolder(start) if start else None
@@ -109,8 +113,12 @@ def complete_stages(
         else:
             groups = trained(groups, "data.groups", config.data.groups, folder.groups_stage)
     if groups and (own := folder.groups_source(config)):
-        _copy(groups, own)
+        hosts.on_first(lambda: _copy(groups, own))
     return earlier
+
+
+def _is_stored(stage: Stage) -> TypeGuard[Path]:
+    return stage is not None and not isinstance(stage, Config)
 
 
 @contextlib.contextmanager
@@ -123,7 +131,7 @@ def _in_stage(key: str) -> Iterator[None]:
         raise InputError(f"In the stage that {key} asks for: {error} {remedy}") from None
 
 
-def _start_of(config: Config) -> Stage:
+def start_of(config: Config) -> Stage:
     """A config lends its way of training; the data, the model and the losses are this run's."""
     stage = _find(config.train.init_from, "train.init_from")
     if isinstance(stage, Config):
@@ -136,7 +144,7 @@ def _start_of(config: Config) -> Stage:
     return stage
 
 
-def _groups_of(config: Config) -> Stage:
+def groups_of(config: Config) -> Stage:
     """VSE++ keeps its own seed, so that runs with other seeds are scored on the same groups."""
     stage = _find(config.data.groups, "data.groups")
     if isinstance(stage, Config):
@@ -145,10 +153,10 @@ def _groups_of(config: Config) -> Stage:
                 f"data.groups needs a config of VSE++, such as flickr8k/vsepp, and "
                 f"{config.data.groups} trains {stage.model.name}."
             )
-        source = {key: getattr(config.data, key) for key in ("path", "columns", "skip_broken")}
+        source = {key: getattr(config.data, key) for key in _SOURCE_KEYS}
         rarest = min(stage.data.min_word_count, config.data.min_word_count)
         data = dataclasses.replace(stage.data, min_word_count=rarest, **source)
-        size = stage.train.batch_size + -stage.train.batch_size % parallel.device_count()
+        size = stage.train.batch_size + -stage.train.batch_size % parallel.global_device_count()
         train = dataclasses.replace(stage.train, batch_size=size)
         return dataclasses.replace(stage, data=data, features=config.features, train=train)
     return stage
@@ -157,7 +165,7 @@ def _groups_of(config: Config) -> Stage:
 def _find(name: str | None, key: str) -> Stage:
     if name is None:
         return None
-    path = Path(name).expanduser()
+    path = as_path(name)
     if RunFolder(path).holds_run or (key == "data.groups" and path.suffix == ".json"):
         if not path.exists():
             raise InputError(f"{key}: {path} does not exist. Check the path.")
@@ -194,7 +202,7 @@ def _is_run_of(run: RunFolder, stage: Config, prepared: Mapping[str, Any]) -> bo
     if not run.has_checkpoint:
         return False
     stored, manifest = load_config(run.config_file), run.read_manifest()
-    data = dataclasses.replace(stored.data, path=stage.data.path)
+    data = dataclasses.replace(stored.data, path=stage.data.path, prepared=stage.data.prepared)
     return dataclasses.replace(stored, data=data, features=stage.features) == stage and all(
         manifest[key] == prepared[key] for key in ("annotations", "preprocessing")
     )
@@ -202,11 +210,10 @@ def _is_run_of(run: RunFolder, stage: Config, prepared: Mapping[str, Any]) -> bo
 
 def _copy(source: Path, target: Path) -> None:
     """A run keeps a copy, so that it can move, and its groups never change under it."""
-    if target.exists() and source.samefile(target):
+    if str(absolute(source)) == str(absolute(target)):
         return
     if source.is_dir():
-        shutil.rmtree(target, ignore_errors=True)
-        shutil.copytree(source, target)
+        remove_tree(target)
+        copy_tree(source, target)
     else:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)
+        copy_file(source, target)

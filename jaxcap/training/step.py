@@ -1,5 +1,6 @@
 """One update of the parameters, which is the same on any number of devices."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 import optax
 
 from jaxcap.training import parallel
-from jaxcap.training.objective import Loss
+from jaxcap.training.objective import Loss, Tally
 
 Metrics = dict[str, jax.Array]
 
@@ -20,31 +21,82 @@ class TrainState(NamedTuple):
 
 
 def make_train_step(
-    loss: Loss, optimizer: optax.GradientTransformation, key: jax.Array, devices: int
+    loss: Loss,
+    optimizer: optax.GradientTransformation,
+    key: jax.Array,
+    devices: int,
+    micro_batches: int = 1,
+    group_size: int = 1,
 ) -> Callable[[TrainState, Any], tuple[TrainState, Metrics]]:
+    """With `micro_batches`, a step works through that many parts of its batch, in whole groups."""
+
     def train_step(state: TrainState, batch: Any) -> tuple[TrainState, Metrics]:
         step_key = jax.random.fold_in(key, state.step)
-        gradients, metrics = _gradients(loss, state.params, batch, step_key)
+        keys = parallel.keys_of_examples(step_key, len(jax.tree.leaves(batch)[0]))
+        if micro_batches == 1:
+            gradients, terms = _gradients(loss, state.params, (batch, keys))
+        else:
+            parts = _dealt_out((batch, keys), micro_batches, group_size)
+            gradients, terms = _accumulated_gradients(loss, state.params, parts)
+        gradients, terms = parallel.sum_over_devices((gradients, terms))
         updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
         params = loss.constrain(optax.apply_updates(state.params, updates))
-        metrics["gradient_norm"] = optax.tree.norm(gradients)
+        metrics = _means(terms) | {
+            "loss": _share_of_loss(loss, terms, terms),
+            "gradient_norm": optax.tree.norm(gradients),
+        }
         return TrainState(state.step + 1, params, optimizer_state), metrics
 
     return parallel.update_in_parallel(train_step, devices)
 
 
-def _gradients(loss: Loss, params: Any, batch: Any, key: jax.Array) -> tuple[Any, Metrics]:
-    keys = parallel.keys_of_examples(key, len(jax.tree.leaves(batch)[0]))
+def _gradients(
+    loss: Loss, params: Any, part: Any, overall: dict[str, Tally] | None = None
+) -> tuple[Any, dict[str, Tally]]:
+    """Of this device's examples and their keys. `overall` tallies the batch, if that has more."""
 
-    def share_of_loss(params: Any) -> tuple[Any, Metrics]:
-        """This device's part of the global loss; the parts add up to it."""
-        terms = loss.terms(params, batch, keys)
-        overall = parallel.sum_over_devices(jax.lax.stop_gradient(terms))
-        counts = {name: jnp.maximum(tally.weight, 1) for name, tally in overall.items()}
-        means = {name: tally.total / counts[name] for name, tally in overall.items()}
-        weights = loss.weights(means).items()
-        share = sum(weight * terms[name].total / counts[name] for name, weight in weights)
-        return share, means | {"loss": jnp.asarray(sum(w * means[name] for name, w in weights))}
+    def share(params: Any) -> tuple[jax.Array, dict[str, Tally]]:
+        terms = loss.terms(params, *part)
+        whole = overall or parallel.sum_over_devices(jax.lax.stop_gradient(terms))
+        return _share_of_loss(loss, terms, whole), terms
 
-    gradients, metrics = jax.grad(share_of_loss, has_aux=True)(params)
-    return parallel.sum_over_devices(gradients), metrics
+    return jax.grad(share, has_aux=True)(params)
+
+
+def _accumulated_gradients(loss: Loss, params: Any, parts: Any) -> tuple[Any, dict[str, Tally]]:
+    # Each part is weighed by the whole batch's tallies. Unless a weight depends on a term's
+    # value, as in GdisCap's Eq. 14, the compiler drops all of this pass but the counting.
+    overall = parallel.sum_over_devices(_sum_over(parts, lambda part: loss.terms(params, *part)))
+    return _sum_over(parts, functools.partial(_gradients, loss, params, overall=overall))
+
+
+def _share_of_loss(loss: Loss, terms: dict[str, Tally], overall: dict[str, Tally]) -> jax.Array:
+    """The part of the global loss that is due to `terms`. The parts add up to it."""
+    weights = loss.weights(_means(overall)).items()
+    return jnp.asarray(
+        sum(w * terms[name].total / jnp.maximum(overall[name].weight, 1) for name, w in weights)
+    )
+
+
+def _means(terms: dict[str, Tally]) -> Metrics:
+    return {name: tally.total / jnp.maximum(tally.weight, 1) for name, tally in terms.items()}
+
+
+def _dealt_out(tree: Any, parts: int, group_size: int) -> Any:
+    """Deals groups to the parts in turn, so that a part is the same on any number of devices."""
+
+    def deal(x: jax.Array) -> jax.Array:
+        groups = x.reshape(-1, parts, group_size, *x.shape[1:])
+        return groups.swapaxes(0, 1).reshape(parts, -1, *x.shape[1:])
+
+    return jax.tree.map(deal, tree)
+
+
+def _sum_over(parts: Any, function: Callable[[Any], Any]) -> Any:
+    function = jax.jit(function)  # So that it is traced once.
+    zeros = optax.tree.zeros_like(jax.eval_shape(function, jax.tree.map(lambda x: x[0], parts)))
+
+    def add(total: Any, part: Any) -> tuple[Any, None]:
+        return optax.tree.add(total, function(part)), None
+
+    return jax.lax.scan(add, zeros, parts)[0]

@@ -1,5 +1,6 @@
 import itertools
 
+import jax
 import numpy as np
 import pytest
 
@@ -35,6 +36,28 @@ def batches(sampler, first_step, count):
 def test_a_stream_started_later_continues_the_same_batches(group_size):
     sampler = make_sampler([("a", "b", "c", "a b")] * 20, group_size=group_size)
     np.testing.assert_equal(batches(sampler, 9, 4), batches(sampler, 0, 13)[9:])
+
+
+def test_the_hosts_shares_make_up_the_batch_of_one_host(monkeypatch):
+    sampler = make_sampler([("a", "b", "c", "a b")] * 20, group_size=3)
+    whole, shares = batches(sampler, 2, 3), []
+    for share in (slice(0, 3), slice(3, 6)):
+        monkeypatch.setattr("jaxcap.hosts.share_of", lambda total, share=share: share)
+        shares.append(batches(sampler, 2, 3))
+    np.testing.assert_equal(jax.tree.map(lambda *each: np.concatenate(each), *shares), whole)
+
+
+def test_features_that_fit_stay_on_the_devices_and_give_the_same_batches(monkeypatch):
+    sampler = make_sampler([("a", "b"), ()] * 20, batch_size=8)
+    from_disk = batches(sampler, 0, 4)
+    monkeypatch.setattr("jaxcap.data.resident.room_on_device", lambda: 60)
+    monkeypatch.setattr("jaxcap.data.resident._BLOCK_BYTES", 21)
+    resident = batches(sampler, 0, 4)
+    assert len(resident[0].features.values.devices()) == jax.local_device_count()
+    np.testing.assert_equal(jax.device_get(resident), from_disk)
+
+    monkeypatch.setattr("jaxcap.data.resident.room_on_device", lambda: 59)
+    assert isinstance(batches(sampler, 0, 1)[0].features.values, np.ndarray)
 
 
 def test_each_epoch_holds_each_captioned_example_once_in_an_order_set_by_the_seed():

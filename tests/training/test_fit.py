@@ -13,15 +13,11 @@ from jaxcap.errors import DivergenceError
 from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.training.captioning import CrossEntropyObjective
 from tests import toys
+from tests.training.trainers import latest_params
 
 
 def read(file):
     return json.loads(file.read_text())
-
-
-def latest_params(run):
-    with Checkpoints(run / "checkpoints", read_only=True) as checkpoints:
-        return checkpoints.latest_step, checkpoints.restore(checkpoints.latest_step, "params")
 
 
 def test_vacc_learns_and_writes_the_run_folder(change_run, change_config):
@@ -46,7 +42,7 @@ def test_gdiscap_learns_and_is_scored_for_distinctiveness(group_run):
     assert score(results, references, groups=groups, metrics=stored["test"]) == stored["test"]
 
 
-def test_a_stopped_run_resumes_to_the_same_bits(change_run, change_config, tmp_path):
+def test_an_extended_run_reaches_the_same_bits(change_run, change_config, tmp_path):
     fit(load_config(change_config, ["train.steps=50"]), tmp_path)
     fit(load_config(change_config), tmp_path)
     np.testing.assert_equal(latest_params(tmp_path), latest_params(change_run.path))
@@ -60,11 +56,11 @@ def test_a_folder_without_a_checkpoint_takes_another_config(change_run, change_c
     assert fit(load_config(change_config, ["train.steps=1", "decode.max_length=2"]), run).step == 1
 
 
-def test_the_latest_and_the_best_checkpoint_are_kept_across_restarts(tmp_path):
+def test_the_latest_two_and_the_best_checkpoint_are_kept_across_restarts(tmp_path):
     for step, merit in enumerate([None, 1.0, 5.0, None, 3.0, None], start=1):
         with Checkpoints(tmp_path) as checkpoints:
             checkpoints.save(step, {"w": np.float32([step])}, {"m": np.zeros(1)}, merit)
-    assert sorted(entry.name for entry in tmp_path.iterdir()) == ["3", "6"]
+    assert sorted(entry.name for entry in tmp_path.iterdir()) == ["3", "5", "6"]
     with Checkpoints(tmp_path, read_only=True) as checkpoints:
         np.testing.assert_equal(checkpoints.restore_best(), (3, {"w": [3]}))
 

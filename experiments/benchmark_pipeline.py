@@ -1,0 +1,110 @@
+"""Measures the input pipeline on random features of the size of VACC's: 128 pairs of 14×14×1024.
+
+python experiments/benchmark_pipeline.py SCRATCH_FOLDER [--images 2048] [--train-steps 10]
+
+It runs on Linux, and writes 0.4 MB an image into the folder, which should be on the disk to test.
+"""
+
+import argparse
+import itertools
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+import numpy as np
+from endurance import anonymous_megabytes
+
+from jaxcap import load_config
+from jaxcap.config import Config
+from jaxcap.data.batch import Batch
+from jaxcap.data.pipeline import training_batches
+from jaxcap.data.sampler import Sampler
+from jaxcap.data.shards import ROWS_PER_SHARD, FeatureShards
+from jaxcap.data.split import Split
+from jaxcap.datasets import Example
+from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.runs.narrator import Narrator
+from jaxcap.text.vocabulary import Vocabulary
+from jaxcap.training import parallel
+from jaxcap.training.captioning import CrossEntropyObjective
+from jaxcap.training.optimizer import make_optimizer
+from jaxcap.training.step import TrainState, make_train_step
+
+GRID = (14, 14, 1024)
+CAPTION = "the small red cube that is behind the large sphere has changed to blue"
+VOCABULARY = Vocabulary.build([CAPTION.split()])
+
+
+def write_features(folder: Path, images: int) -> None:
+    """Leaves them on the disk and not in the page cache."""
+    folder.mkdir(parents=True, exist_ok=True)
+    some = np.random.default_rng(0).random((64, *GRID), np.float32).astype(np.float16)
+    for number in range(images // ROWS_PER_SHARD):
+        file = folder / f"{number:05d}-random.npy"
+        if not file.exists():
+            np.save(file, np.tile(some, (ROWS_PER_SHARD // len(some), 1, 1, 1)))
+        with file.open("rb") as stream:
+            os.fsync(stream.fileno())
+            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def make_sampler(config: Config, folder: Path, images: int) -> Sampler:
+    rows = np.arange(images // ROWS_PER_SHARD * ROWS_PER_SHARD).reshape(-1, 2)
+    examples = [Example(str(i), "train", ("", ""), (CAPTION,)) for i in range(len(rows))]
+    split = Split("train", examples, rows, np.zeros((len(rows), 1)))
+    return Sampler(config, split, FeatureShards(folder), VOCABULARY)
+
+
+def gigabytes_a_second(batches: Iterator[Batch], count: int) -> float:
+    start = time.perf_counter()
+    size = sum(batch.features.values.nbytes for batch in itertools.islice(batches, count))
+    return size / 1e9 / (time.perf_counter() - start)
+
+
+def share_spent_waiting(config: Config, sampler: Sampler, steps: int) -> float:
+    statistics = FeatureStatistics(np.zeros(GRID[-1], np.float32), np.ones(GRID[-1], np.float32))
+    objective = CrossEntropyObjective(Narrator(config, VOCABULARY, statistics), sampler, None)
+    optimizer, devices, key = (
+        make_optimizer(config.train),
+        parallel.device_count(),
+        jax.random.key(0),
+    )
+    params = objective.init(key)
+    state = parallel.replicate(TrainState(np.int32(0), params, optimizer.init(params)), devices)
+    step, batches = make_train_step(objective.loss, optimizer, key, devices), objective.batches(0)
+    state, _ = jax.block_until_ready(step(state, next(batches)))
+    start, waiting = time.perf_counter(), 0.0
+    for _ in range(steps):
+        asked = time.perf_counter()
+        batch = next(batches)
+        waiting += time.perf_counter() - asked
+        state, _ = jax.block_until_ready(step(state, batch))
+    return waiting / (time.perf_counter() - start)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--images", type=int, default=2048, help="a multiple of 1,024")
+    parser.add_argument("--train-steps", type=int, default=10)
+    arguments = parser.parse_args()
+
+    config = load_config("clevr_dc/vacc")
+    write_features(arguments.folder, arguments.images)
+    sampler = make_sampler(config, arguments.folder, arguments.images)
+    epoch = sampler.epoch_size() // config.train.batch_size
+    batches = training_batches(sampler, 0)
+    print(f"Cold page cache:  {gigabytes_a_second(batches, epoch):.2f} GB/s")
+    print(f"Warm page cache:  {gigabytes_a_second(batches, max(epoch, 100)):.2f} GB/s")
+    time.sleep(1)  # Lets the pipeline fill, so that each reading counts as many batches.
+    print(f"Anonymous memory: {anonymous_megabytes():.0f} MiB")
+    if arguments.train_steps:
+        print(
+            f"Training waits:   {share_spent_waiting(config, sampler, arguments.train_steps):.2%}"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,146 @@
+"""`data.prepared`: a lasting copy of a prepared dataset, from which machines fill their caches.
+
+It holds the prepared dataset's files, of which the manifest is written last, and:
+
+shared.json        format version, the entry's name in the cache, and each file's size
+scenes-<key>.zip   generated scenes, which another processor might render a little differently
+"""
+
+import logging
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from jaxcap.cache import building, cache_folder, check_disk_space, fingerprint
+from jaxcap.data import prepared
+from jaxcap.errors import InputError
+from jaxcap.files import (
+    PathLike,
+    as_path,
+    check_format_version,
+    copy_file,
+    exists,
+    open_binary,
+    read_json,
+    remove_tree,
+    write_json,
+)
+from jaxcap.progress import progress_bar
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_LISTING = "shared.json"
+
+
+class SharedCopy:
+    def __init__(self, path: PathLike):
+        self.path = as_path(path)
+
+    @property
+    def is_complete(self) -> bool:
+        return exists(self.path / prepared.MANIFEST)
+
+    def read_manifest(self) -> dict[str, Any]:
+        manifest = read_json(self.path / prepared.MANIFEST)
+        check_format_version(manifest, prepared.FORMAT_VERSION, self.path / prepared.MANIFEST)
+        return manifest
+
+    def check_can_store(self) -> None:
+        """Refuses a folder that holds anything but a copy that was begun."""
+        if not self.path.exists() or (self.path / _LISTING).exists() or self.is_complete:
+            return
+        if self.path.is_file() or any(not e.name.startswith(".") for e in self.path.iterdir()):
+            raise InputError(
+                f"{self.path} is in use and is not a prepared dataset. "
+                "Set data.prepared to a new folder."
+            )
+
+    def store(self, dataset: prepared.PreparedDataset, scenes: Path | None) -> None:
+        logger.info("Storing the prepared dataset in %s", self.path)
+        sizes = {name: (dataset.folder / name).stat().st_size for name in _names(dataset.folder)}
+        listing = {"format_version": FORMAT_VERSION, "key": dataset.folder.name, "files": sizes}
+        write_json(self.path / _LISTING, listing)
+        if scenes:
+            with tempfile.TemporaryDirectory(dir=scenes.parent) as scratch:
+                with zipfile.ZipFile(packed := Path(scratch, "scenes.zip"), "w") as archive:
+                    for name in _names(scenes):
+                        archive.write(scenes / name, name)
+                copy_file(packed, self._archive_of(scenes))
+        names = sorted(sizes, key=lambda name: name == prepared.MANIFEST)
+        with progress_bar("Storing", sum(sizes.values()), "B") as bar:
+            for name in names:
+                copy_file(dataset.folder / name, self.path / name)
+                bar.update(sizes[name])
+
+    def fetch(self) -> prepared.PreparedDataset:
+        """The dataset in this machine's cache. An interrupted copy goes on where it stopped."""
+        key, sizes = self._read_listing()
+        folder = cache_folder() / "prepared" / key
+        unfinished = folder.with_name(f"{key}-unfinished")
+        with building(unfinished):
+            if not folder.exists():
+                lacking = {n: size for n, size in sizes.items() if not (unfinished / n).exists()}
+                check_disk_space(unfinished, total := sum(filter(None, lacking.values())))
+                with progress_bar("Copying the prepared dataset", total, "B") as bar:
+                    for name, size in lacking.items():
+                        self._fetch_file(name, size, unfinished / name)
+                        bar.update(size or 0)
+                unfinished.rename(folder)
+        return prepared.PreparedDataset(folder)
+
+    def fetch_scenes(self, folder: Path) -> None:
+        """Unpacks the scenes that belong in the cache's `folder`, if only this copy has them."""
+        if folder.exists() or not (packed := self._archive_of(folder)).is_file():
+            return
+        remove_tree(unfinished := folder.with_name(f"{folder.name}-unfinished"))
+        try:
+            with open_binary(packed) as stream, zipfile.ZipFile(stream) as archive:
+                check_disk_space(folder, sum(entry.file_size for entry in archive.infolist()))
+                archive.extractall(unfinished)
+        except zipfile.BadZipFile:
+            raise self._incomplete(packed.name) from None
+        unfinished.rename(folder)
+
+    def _fetch_file(self, name: str, size: int | None, target: Path) -> None:
+        if not (self.path / name).is_file():
+            raise self._incomplete(name)
+        copy_file(self.path / name, target)
+        if size not in (None, target.stat().st_size):
+            target.unlink()
+            raise self._incomplete(name)
+
+    def _read_listing(self) -> tuple[str, dict[str, int | None]]:
+        if not (file := self.path / _LISTING).exists():  # It was copied by hand from a cache.
+            key = fingerprint([self.read_manifest(), read_json(self.path / "statistics.json")])
+            return key, dict.fromkeys(_names(self.path))
+        listing = read_json(file)
+        check_format_version(listing, FORMAT_VERSION, file)
+        key, sizes = listing.get("key"), listing.get("files")
+        is_sound = isinstance(key, str) and key.isalnum() and isinstance(sizes, dict)
+        if not (is_sound and all(map(_stays_inside, sizes))):
+            raise self._incomplete(_LISTING)
+        return key, sizes
+
+    def _archive_of(self, scenes: Path) -> Path:
+        return self.path / f"scenes-{scenes.name}.zip"
+
+    def _incomplete(self, name: str) -> InputError:
+        return InputError(
+            f"{self.path / name} is missing or damaged. If the folder is still being copied, wait. "
+            "Otherwise set data.prepared to a new folder."
+        )
+
+
+def _names(folder: Path) -> Iterator[str]:
+    """The files in a folder and below it, except hidden ones."""
+    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
+        yield from (
+            (f"{path.name}/{name}" for name in _names(path)) if path.is_dir() else [path.name]
+        )
+
+
+def _stays_inside(name: str) -> bool:
+    return not PurePosixPath(name).is_absolute() and ".." not in PurePosixPath(name).parts

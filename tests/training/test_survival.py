@@ -1,0 +1,173 @@
+"""Kills, signals, damage and a full disk cost at most the steps since the last good checkpoint."""
+
+import errno
+import logging
+import os
+import random
+import shutil
+import signal
+import time
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+import pytest
+
+from jaxcap import fit, load_config, load_run
+from jaxcap.cli import main
+from jaxcap.runs.checkpoints import Checkpoints
+from jaxcap.training.monitor import Monitor
+from tests.training.trainers import PATIENCE_SECONDS, latest_params, start_trainer, wait_until
+
+KILLS = int(os.environ.get("JAXCAP_TEST_KILLS", "3"))
+
+
+def assert_same_run(first, second):
+    for item in ("params", "optimizer"):
+        np.testing.assert_equal(latest_params(first, item), latest_params(second, item))
+    assert load_run(first).step == load_run(second).step
+    for name in ("predictions/test.json", "metrics.json"):
+        assert (first / name).read_text() == (second / name).read_text()
+
+
+def test_a_run_killed_again_and_again_ends_with_the_same_bits(change_run, change_config, tmp_path):
+    run, cache, log = tmp_path / "run", tmp_path / "cache", tmp_path / "log"
+    arguments = ["--config", change_config, "--workdir", run, "train.checkpoint_every=8"]
+    # What appears when a phase begins, and the seconds within which the kill then falls.
+    phases = {
+        "preparing": (lambda: cache.glob("prepared/*-unfinished/*/*"), 0.3),
+        "saving": (lambda: run.glob("checkpoints/*tmp*/params*"), 0.1),
+        "training": (lambda: run.glob("checkpoints/*[0-9]/params"), 0.5),
+    }
+    rng, hit = random.Random(0), set()
+    plan = ["preparing"] * max(KILLS // 4, 1) + ["saving", "training"] * KILLS
+    for phase in plan[:KILLS]:
+        traces, seconds = phases[phase]
+        if phase == "preparing" and list(cache.glob("prepared/*/prepared.json")):
+            shutil.rmtree(cache)
+        old = {(path, path.stat().st_ctime_ns) for path in traces()}
+        trainer = start_trainer(arguments, cache, log)
+
+        def has_begun(traces=traces, old=old):
+            try:
+                return {(path, path.stat().st_ctime_ns) for path in traces()} - old
+            except FileNotFoundError:
+                return False
+
+        assert wait_until(has_begun, trainer.is_alive), log.read_text()
+        time.sleep(rng.uniform(0, seconds) if phase in hit else 0)
+        trainer.kill()
+        trainer.join()
+        hit |= {phase} if list(traces()) else set()
+    assert hit == set(phases)
+
+    trainer = start_trainer(arguments, cache, log)
+    trainer.join(PATIENCE_SECONDS)
+    assert trainer.exitcode == 0, log.read_text()
+    assert_same_run(run, change_run.path)
+    assert "still alive" not in log.read_text()
+
+
+def test_signals_save_at_once_and_nothing_compiles_twice(
+    change_run, change_config, tmp_path, monkeypatch, capsys
+):
+    signals, trained = {7: signal.SIGTERM, 33: signal.SIGINT}, Monitor.trained
+    steps, compiled = [], []
+
+    def signalling(self, step, metrics):
+        trained(self, step, metrics)
+        steps.append(step)
+        if step in signals:
+            signal.raise_signal(signals[step])
+
+    def note_compilation(event, *_, **__):
+        if event.endswith("jaxpr_to_mlir_module_duration") and steps:
+            compiled.append(steps[-1])
+
+    monkeypatch.setattr(Monitor, "trained", signalling)
+    command = ["train", "--config", str(change_config), "--workdir", str(tmp_path)]
+    for status, step in [(143, 8), (130, 34)]:
+        assert main(command) == status
+        assert latest_params(tmp_path)[0] == step
+        assert f"Stopping at step {step}." in capsys.readouterr().err
+        assert not (tmp_path / ".trainer.json").exists()
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+    jax.monitoring.register_event_duration_secs_listener(note_compilation)
+    try:
+        assert main(command) == 0
+    finally:
+        jax.monitoring.unregister_event_duration_listener(note_compilation)
+    assert_same_run(tmp_path, change_run.path)
+    assert steps == list(range(1, 121))
+    # The train step, the first validation and the first logged rate; then the final scoring.
+    assert {34, 40} <= set(compiled) <= {34, 40, 50, 120}
+
+
+def test_a_full_disk_keeps_the_last_checkpoint_and_groups_resume_exactly(
+    group_run, group_config, tmp_path, monkeypatch
+):
+    config = load_config(group_config, ["train.checkpoint_every=15"])
+    save = ocp.JsonCheckpointHandler.async_save
+
+    async def until_full(self, directory, *arguments, **options):
+        if "/30" in str(directory):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return await save(self, directory, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ocp.JsonCheckpointHandler, "async_save", until_full)
+        with pytest.raises(OSError, match=r"the disk is full\. The checkpoint of step 15 is kept"):
+            fit(config, tmp_path)
+    assert_same_run(fit(config, tmp_path).path, group_run.path)
+
+
+def test_a_damaged_newest_checkpoint_is_set_aside_and_its_steps_are_taken_again(
+    change_run, change_config, tmp_path, capsys
+):
+    run = shutil.copytree(change_run.path, tmp_path / "run")
+    (run / "checkpoints/120/optimizer/manifest.ocdbt").write_bytes(b"")
+    assert main(["train", "--config", str(change_config), "--workdir", str(run)]) == 0
+    said = capsys.readouterr().err
+    assert "step 120 is damaged" in said
+    assert "The steps after 90 will be taken again" in said
+    assert_same_run(run, change_run.path)
+    assert len(list(run.glob("damaged/120-*/params"))) == 1
+
+
+def flip_a_bit_in_the_largest_file(folder):
+    file = max(folder.rglob("d/*"), key=lambda file: file.stat().st_size)
+    data = bytearray(file.read_bytes())
+    data[len(data) // 2] ^= 1
+    file.write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda step: flip_a_bit_in_the_largest_file(step / "params"),
+        lambda step: flip_a_bit_in_the_largest_file(step / "optimizer"),
+        lambda step: shutil.rmtree(step / "params"),
+        lambda step: (step / "metrics/metrics").write_text("{"),
+        lambda step: (step / "_CHECKPOINT_METADATA").write_bytes(b"\0" * 9),
+    ],
+)
+def test_every_kind_of_damage_is_found(damage, tmp_path):
+    tree = {"w": np.random.default_rng(0).random(9999, np.float32)}
+    with Checkpoints(tmp_path / "checkpoints") as checkpoints:
+        for step in (1, 2):
+            checkpoints.save(step, tree, tree, merit=step)
+    damage(tmp_path / "checkpoints/2")
+    Checkpoints(tmp_path / "checkpoints", read_only=True).set_aside_damaged(tmp_path / "damaged")
+    with Checkpoints(tmp_path / "checkpoints") as checkpoints:
+        np.testing.assert_equal(checkpoints.restore_best(), (1, tree))
+
+
+def test_the_next_best_checkpoint_captions_in_place_of_a_damaged_one(
+    change_run, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr(logging.getLogger("jaxcap"), "propagate", True)
+    run = shutil.copytree(change_run.path, tmp_path / "run")
+    shutil.rmtree(run / "checkpoints" / str(change_run.step) / "params")
+    assert load_run(run).step != change_run.step
+    assert "stands in for it" in caplog.text
