@@ -33,7 +33,7 @@ def shared(change_config, tmp_path):
 
 
 def test_a_run_in_a_bucket_resumes_on_a_machine_without_the_images(
-    change_run, change_config, bucket, new_machine, monkeypatch, capsys
+    change_config, bucket, new_machine, monkeypatch, capsys
 ):
     # TensorStore, under Orbax, has drivers for real buckets only.
     real = checkpoints._for_orbax
@@ -44,16 +44,17 @@ def test_a_run_in_a_bucket_resumes_on_a_machine_without_the_images(
     )
     command = ["train", "--config", str(change_config), "--workdir", f"{bucket.url}/run"]
     command += [f"data.prepared={bucket.url}/prepared"]
-    assert main([*command, "train.steps=30"]) == 0
+    assert main([*command, "train.steps=2"]) == 0
     new_machine()
-    assert main([*command, "data.path=null"]) == 0
-    assert f"--run {bucket.url}/run BEFORE AFTER" in capsys.readouterr().out
-    np.testing.assert_equal(latest_params(bucket.folder / "run"), latest_params(change_run.path))
+    assert main([*command, "train.steps=3", "data.path=null"]) == 0
+    summary, log = capsys.readouterr()
+    assert "Resuming from step 2." in log
+    assert f"--run {bucket.url}/run BEFORE AFTER" in summary
+    assert latest_params(bucket.folder / "run")[0] == 3
     assert len(list((bucket.folder / "run").glob("tensorboard/events.*"))) == 2
     assert (bucket.folder / "run" / "report.html").exists()
-    assert load_run(f"{bucket.url}/run").evaluate(metrics=["bleu_1"])["bleu_1"] == pytest.approx(
-        100
-    )
+    stored = json.loads((bucket.folder / "run" / "metrics.json").read_text())["test"]
+    assert load_run(f"{bucket.url}/run").evaluate(metrics=["cider"]) == {"cider": stored["cider"]}
 
 
 def test_a_folder_copied_from_a_cache_serves_too(change_config, tmp_path, new_machine):

@@ -20,6 +20,14 @@ from jaxcap.training.monitor import Monitor
 from tests.training.trainers import PATIENCE_SECONDS, latest_params, start_trainer, wait_until
 
 KILLS = int(os.environ.get("JAXCAP_TEST_KILLS", "3"))
+STEPS = 24 * -(-KILLS // 3)
+
+
+@pytest.fixture(scope="module")
+def unbroken(change_config, tmp_path_factory):
+    short = {"train.steps": STEPS, "train.validate_every": 8, "train.checkpoint_every": 6}
+    config = load_config(change_config, short | {"train.log_every": 12})
+    return fit(config, tmp_path_factory.mktemp("unbroken"))
 
 
 def assert_same_run(first, second):
@@ -30,9 +38,9 @@ def assert_same_run(first, second):
         assert (first / name).read_text() == (second / name).read_text()
 
 
-def test_a_run_killed_again_and_again_ends_with_the_same_bits(change_run, change_config, tmp_path):
+def test_a_run_killed_again_and_again_ends_with_the_same_bits(unbroken, tmp_path):
     run, cache, log = tmp_path / "run", tmp_path / "cache", tmp_path / "log"
-    arguments = ["--config", change_config, "--workdir", run, "train.checkpoint_every=8"]
+    arguments = ["--config", unbroken.path / "config.yaml", "--workdir", run]
     # What appears when a phase begins, and the seconds within which the kill then falls.
     phases = {
         "preparing": (lambda: cache.glob("prepared/*-unfinished/*/*"), 0.3),
@@ -64,14 +72,12 @@ def test_a_run_killed_again_and_again_ends_with_the_same_bits(change_run, change
     trainer = start_trainer(arguments, cache, log)
     trainer.join(PATIENCE_SECONDS)
     assert trainer.exitcode == 0, log.read_text()
-    assert_same_run(run, change_run.path)
+    assert_same_run(run, unbroken.path)
     assert "still alive" not in log.read_text()
 
 
-def test_signals_save_at_once_and_nothing_compiles_twice(
-    change_run, change_config, tmp_path, monkeypatch, capsys
-):
-    signals, trained = {7: signal.SIGTERM, 33: signal.SIGINT}, Monitor.trained
+def test_signals_save_at_once_and_nothing_compiles_twice(unbroken, tmp_path, monkeypatch, capsys):
+    signals, trained = {2: signal.SIGTERM, 9: signal.SIGINT}, Monitor.trained
     steps, compiled = [], []
 
     def signalling(self, step, metrics):
@@ -85,8 +91,8 @@ def test_signals_save_at_once_and_nothing_compiles_twice(
             compiled.append(steps[-1])
 
     monkeypatch.setattr(Monitor, "trained", signalling)
-    command = ["train", "--config", str(change_config), "--workdir", str(tmp_path)]
-    for status, step in [(143, 8), (130, 34)]:
+    command = ["train", "--config", str(unbroken.path / "config.yaml"), "--workdir", str(tmp_path)]
+    for status, step in [(143, 3), (130, 10)]:
         assert main(command) == status
         assert latest_params(tmp_path)[0] == step
         assert f"Stopping at step {step}." in capsys.readouterr().err
@@ -98,41 +104,43 @@ def test_signals_save_at_once_and_nothing_compiles_twice(
         assert main(command) == 0
     finally:
         jax.monitoring.unregister_event_duration_listener(note_compilation)
-    assert_same_run(tmp_path, change_run.path)
-    assert steps == list(range(1, 121))
-    # The train step, the first validation and the first logged rate; then the final scoring.
-    assert {34, 40} <= set(compiled) <= {34, 40, 50, 120}
+    assert_same_run(tmp_path, unbroken.path)
+    assert steps == list(range(1, STEPS + 1))
+    # The train step, the first logged rate and the first validation; then the final scoring.
+    assert {10, 16} <= set(compiled) <= {10, 11, 16, STEPS}
 
 
 def test_a_full_disk_keeps_the_last_checkpoint_and_groups_resume_exactly(
     group_run, group_config, tmp_path, monkeypatch
 ):
-    config = load_config(group_config, ["train.checkpoint_every=15"])
+    config = load_config(group_config, ["train.checkpoint_every=18"])
     save = ocp.JsonCheckpointHandler.async_save
 
     async def until_full(self, directory, *arguments, **options):
-        if "/30" in str(directory):
+        if "/36" in str(directory):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return await save(self, directory, *arguments, **options)
 
     with monkeypatch.context() as patch:
         patch.setattr(ocp.JsonCheckpointHandler, "async_save", until_full)
-        with pytest.raises(OSError, match=r"the disk is full\. The checkpoint of step 15 is kept"):
+        with pytest.raises(OSError, match=r"the disk is full\. The checkpoint of step 18 is kept"):
             fit(config, tmp_path)
     assert_same_run(fit(config, tmp_path).path, group_run.path)
 
 
 def test_a_damaged_newest_checkpoint_is_set_aside_and_its_steps_are_taken_again(
-    change_run, change_config, tmp_path, capsys
+    unbroken, tmp_path, capsys
 ):
-    run = shutil.copytree(change_run.path, tmp_path / "run")
-    (run / "checkpoints/120/optimizer/manifest.ocdbt").write_bytes(b"")
-    assert main(["train", "--config", str(change_config), "--workdir", str(run)]) == 0
+    run = shutil.copytree(unbroken.path, tmp_path / "run")
+    (run / f"checkpoints/{STEPS}/optimizer/manifest.ocdbt").write_bytes(b"")
+    assert (
+        main(["train", "--config", str(unbroken.path / "config.yaml"), "--workdir", str(run)]) == 0
+    )
     said = capsys.readouterr().err
-    assert "step 120 is damaged" in said
-    assert "The steps after 90 will be taken again" in said
-    assert_same_run(run, change_run.path)
-    assert len(list(run.glob("damaged/120-*/params"))) == 1
+    assert f"step {STEPS} is damaged" in said
+    assert f"The steps after {STEPS - 6} will be taken again" in said
+    assert_same_run(run, unbroken.path)
+    assert len(list(run.glob(f"damaged/{STEPS}-*/params"))) == 1
 
 
 def flip_a_bit_in_the_largest_file(folder):
@@ -164,10 +172,10 @@ def test_every_kind_of_damage_is_found(damage, tmp_path):
 
 
 def test_the_next_best_checkpoint_captions_in_place_of_a_damaged_one(
-    change_run, tmp_path, caplog, monkeypatch
+    unbroken, tmp_path, caplog, monkeypatch
 ):
     monkeypatch.setattr(logging.getLogger("jaxcap"), "propagate", True)
-    run = shutil.copytree(change_run.path, tmp_path / "run")
-    shutil.rmtree(run / "checkpoints" / str(change_run.step) / "params")
-    assert load_run(run).step != change_run.step
+    run = shutil.copytree(unbroken.path, tmp_path / "run")
+    shutil.rmtree(run / "checkpoints" / str(unbroken.step) / "params")
+    assert load_run(run).step != unbroken.step
     assert "stands in for it" in caplog.text
