@@ -1,6 +1,7 @@
 """Both notebooks, cell by cell on toy data, with stand-ins for Colab and pip."""
 
 import ast
+import logging
 import subprocess
 import sys
 from pathlib import Path
@@ -18,7 +19,9 @@ BOTH = pytest.mark.parametrize("name", ["vacc", "gdiscap"])
 
 
 @pytest.fixture(autouse=True)
-def empty_machine(tmp_path, monkeypatch):
+def empty_machine(tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO", "jaxcap")  # Also undoes afterwards what a notebook sets.
+    monkeypatch.setattr(logging.getLogger("jaxcap"), "propagate", True)  # A command turns it off.
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path / "cache"))
 
@@ -44,7 +47,7 @@ def read(name):
 
 
 def execute(name, **parameters):
-    """Returns the notebook's variables, and what it displayed."""
+    """Runs every code cell, and returns what was displayed."""
     shown = []
     variables = {"display": shown.append}
     for cell in read(name).cells:
@@ -58,7 +61,7 @@ def execute(name, **parameters):
             assert parameters.keys() <= variables.keys()
             load_config(variables["CONFIG"], variables["OVERRIDES"])
             variables |= parameters
-    return variables, shown
+    return shown
 
 
 def toy_settings(config, folder):
@@ -73,12 +76,14 @@ def test_a_notebook_is_valid_and_stored_without_outputs(name):
 
 
 def test_vacc_in_colab_and_again_on_a_fresh_machine(
-    change_config, colab, pip, tmp_path, monkeypatch, capsys
+    change_config, colab, pip, tmp_path, monkeypatch, capsys, caplog
 ):
     settings = toy_settings(change_config, tmp_path / "drive") | {"SOURCE": "my clone"}
     pair = [change_config.parent / "data" / side / "57.png" for side in ("bef", "aft")]
     colab.files.upload.side_effect = [{file.name: file.read_bytes()} for file in pair] * 2
-    variables, figures = execute("vacc", **settings)
+    monkeypatch.setattr("jaxcap.report.write_report", mock.Mock())  # Slow, and tested below.
+    brief = {"train.steps": 70, "train.validate_every": 100, "train.checkpoint_every": 100}
+    figures = execute("vacc", **settings, OVERRIDES=brief)
 
     colab.drive.mount.assert_called_once_with("/content/drive")
     ours, numpy = map(Requirement, pip.call_args.args[0][-2:])
@@ -89,18 +94,18 @@ def test_vacc_in_colab_and_again_on_a_fresh_machine(
     assert figures[-1]._repr_png_().startswith(b"\x89PNG")
 
     monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path / "empty cache"))
-    steps = variables["config"].train.steps + 2
     with mock.patch.object(Backbone, "read", autospec=True, side_effect=Backbone.read) as extract:
-        execute("vacc", **settings, OVERRIDES={"train.steps": steps})
+        execute("vacc", **settings, OVERRIDES=brief | {"train.steps": 72})
     extracted = {entry.address for call in extract.call_args_list for entry in call.args[1]}
     assert extracted == {"uploads/before image/57.png", "uploads/after image/57.png"}
-    assert (tmp_path / "drive" / "run" / "checkpoints" / str(steps)).is_dir()
+    assert "Resuming from step 70" in caplog.text
+    assert (tmp_path / "drive" / "run" / "checkpoints" / "72").is_dir()
     assert capsys.readouterr().out.endswith("the cube turned green\n")
 
 
 def test_gdiscap_on_ones_own_machine(group_config, pip, capsys):
     photos = [group_config.parent / "data" / "images" / f"{id_}.jpg" for id_ in (56, 57, 58)]
-    _, figures = execute("gdiscap", **toy_settings(group_config, "here"), IMAGES=photos)
+    figures = execute("gdiscap", **toy_settings(group_config, "here"), IMAGES=photos)
 
     pip.assert_not_called()
     printed = capsys.readouterr().out.splitlines()

@@ -58,7 +58,8 @@ def test_a_stored_run_has_a_report(name, copy):
 
 
 @RUNS
-def test_a_stored_run_resumes(name, copy):
+def test_a_stored_run_resumes(name, copy, monkeypatch):
+    monkeypatch.setattr(report, "write_report", lambda run: None)  # Slow, and tested above.
     stored = load_config(copy / "config.yaml").train.steps
     overrides = {"train.steps": stored + 2}
     if name == "vacc":  # From the stored features alone.
