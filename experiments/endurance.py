@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jax
 
-from jaxcap import fit, load_config
+from jaxcap import cli, load_config
 from jaxcap.training.monitor import Monitor
 
 READINGS = 10
@@ -34,7 +34,7 @@ def main(name: str, workdir: str, *overrides: str) -> None:
 
     jax.monitoring.register_event_duration_secs_listener(note)
     Monitor.trained = watched
-    fit(config, workdir)
+    cli.main(["train", "--config", name, "--workdir", workdir, *overrides])
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 
 from jaxcap import __version__, interruption
+from jaxcap.allocator import keep_freed_memory
 from jaxcap.errors import DivergenceError, HostError, InputError
 
 COMMANDS = {
@@ -25,6 +26,7 @@ COMMANDS = {
     "prepare": "Extract a dataset's features ahead of training.",
     "generate": "Render a CLEVR-style change dataset.",
 }
+_LONG_COMPUTATIONS = ("train", "sweep", "prepare", "evaluate")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     command.add_arguments(parser)
     arguments = parser.parse_intermixed_args(argv[1:])
     _log_to_standard_error()
+    if name in _LONG_COMPUTATIONS:
+        keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         # A caption must not be lost because the terminal lacks one of its letters.
         sys.stdout.reconfigure(errors="backslashreplace")
