@@ -37,7 +37,7 @@ class Checkpoints:
     """
 
     def __init__(self, folder: Path, *, read_only: bool = False):
-        self._folder = folder
+        self._folder, self._is_saving = folder, False
         self._manager = None if read_only else _open_manager(folder)
         self._metrics = {step: self._read_metrics(step) for step in steps_in(folder)}
         self.latest_step = max(self._metrics, default=None)
@@ -46,12 +46,16 @@ class Checkpoints:
         self._record = max(map(_merit, self._metrics.values()), default=-math.inf)
 
     def __enter__(self) -> Self:
+        logging.getLogger("absl").addFilter(_is_not_about_a_full_disk)
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._manager:
-            with self._explaining_failure():
-                self._manager.close()  # Waits for a save that is still being written.
+        try:
+            if self._manager:
+                with self._explaining_failure():
+                    self._manager.close()  # Waits for a save that is still being written.
+        finally:
+            logging.getLogger("absl").removeFilter(_is_not_about_a_full_disk)
 
     def save(self, step: int, params: Any, optimizer: Any, merit: float | None) -> None:
         """Starts a save. `merit` is the validation score, signed so that more is better."""
@@ -66,6 +70,7 @@ class Checkpoints:
         metrics = {"stale": self.stale} | ({} if merit is None else {"merit": merit})
         metrics |= {f"{name}_checksum": _checksum(tree) for name, tree in items.items()}
         request = {name: ocp.args.StandardSave(tree) for name, tree in items.items()}
+        self._is_saving = True
         with self._explaining_failure():
             self._manager.save(
                 step, args=ocp.args.Composite(**request), metrics=metrics, force=True
@@ -73,9 +78,10 @@ class Checkpoints:
 
     def check_saves(self) -> None:
         """Raises if a save has failed in the background. It does not wait for one."""
-        if self._manager:
+        if self._manager and self._is_saving and not self._manager.is_saving_in_progress():
+            self._is_saving = False
             with self._explaining_failure():
-                self._manager.check_for_errors()
+                self._manager.wait_until_finished()
 
     def restore_best(self) -> tuple[int, Any]:
         """The step and parameters of highest merit, or the latest if none was validated."""
@@ -141,8 +147,7 @@ class Checkpoints:
         try:
             yield
         except Exception as error:  # TensorStore reports a full disk as a ValueError.
-            is_full = "No space left" in str(error) or "quota" in str(error).lower()
-            reason = "the disk is full" if is_full else str(error).strip().rstrip(".")
+            reason = "the disk is full" if _is_full_disk(error) else str(error).strip().rstrip(".")
             raise OSError(f"Cannot write a checkpoint in {self._folder}: {reason}.") from error
 
 
@@ -169,6 +174,15 @@ def _this_host_alone() -> ocp.options.MultiprocessingOptions:
 
 def _for_orbax(path: Path) -> epath.Path:
     return epath.Path(absolute(path))
+
+
+def _is_full_disk(error: BaseException | None) -> bool:
+    return any(words in str(error) for words in ("No space left", "quota exceeded"))
+
+
+def _is_not_about_a_full_disk(record: logging.LogRecord) -> bool:
+    """Orbax would log several tracebacks ahead of our one message."""
+    return not (record.exc_info and _is_full_disk(record.exc_info[1]))
 
 
 def _merit(metrics: dict[str, float]) -> float:
