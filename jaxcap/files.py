@@ -6,6 +6,7 @@ this module: `Path(...)`, `os`, `open`, `resolve`, `absolute`, `stat` and `samef
 """
 
 import codecs
+import errno
 import itertools
 import json
 import os
@@ -200,6 +201,10 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield temporary
         temporary.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):  # Such an error names no file.
+            raise OSError(error.errno, f"{error.strerror}. Make room for", str(path)) from None
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 
