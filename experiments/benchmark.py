@@ -26,6 +26,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcap import load_config
+from jaxcap.allocator import keep_freed_memory
 from jaxcap.data.sampler import Sampler
 from jaxcap.data.split import Split
 from jaxcap.datasets import Example
@@ -205,7 +206,8 @@ def product_rate(precision: str) -> tuple[str, float]:
 
 def _in_own_process(function: Callable, *arguments: Any) -> Any:
     """Keeps one row's memory out of the next one's peak."""
-    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    context = multiprocessing.get_context("spawn")
+    with concurrent.futures.ProcessPoolExecutor(1, context, keep_freed_memory) as pool:
         return pool.submit(function, *arguments).result()
 
 

@@ -1,13 +1,40 @@
-"""Small functions that several models share."""
+"""Small layers and functions that several models share."""
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 
+class Dense(nn.Dense):
+    """`nn.Dense` on one matrix of rows. With more axes, XLA's CPU code copies each gradient."""
+
+    @nn.compact
+    def __call__(self, inputs: jax.Array) -> jax.Array:
+        rows = super().__call__(inputs.reshape(-1, inputs.shape[-1]))
+        return rows.reshape(*inputs.shape[:-1], self.features)
+
+
+def linear(inputs: jax.Array, kernel: jax.Array) -> jax.Array:
+    """`inputs @ kernel`, on one matrix of rows like `Dense`."""
+    return (inputs.reshape(-1, len(kernel)) @ kernel).reshape(*inputs.shape[:-1], -1)
+
+
 def softmax(logits: jax.Array) -> jax.Array:
     """Over the last axis, in float32 whatever the type that it takes and returns."""
-    return nn.softmax(logits.astype(jnp.float32)).astype(logits.dtype)
+    return _softmax(logits.astype(jnp.float32)).astype(logits.dtype)
+
+
+@jax.custom_jvp
+def _softmax(logits: jax.Array) -> jax.Array:
+    return nn.softmax(logits)
+
+
+@_softmax.defjvp
+def _softmax_jvp(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Array, ...]:
+    """Needs only the output, where differentiating the formula would keep its parts too."""
+    weights = _softmax(*primals)
+    moved = weights * tangents[0]
+    return weights, moved - weights * moved.sum(-1, keepdims=True)
 
 
 def masked_softmax(logits: jax.Array, mask: jax.Array) -> jax.Array:

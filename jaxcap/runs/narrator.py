@@ -3,9 +3,11 @@
 Shapes: N examples to caption, S examples in each one's group with itself first, I images each.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxcap import decoding
@@ -75,15 +77,21 @@ class Narrator:
         self, params: Any, encoding: Encoding, settings: DecodeConfig, count: int, keys: jax.Array
     ) -> jax.Array:
         """The tokens `[N, count, T]` of as many beams or samples. Each example has its own key."""
-        variables, length = {"params": params}, settings.max_length
+        # A CPU multiplies a few rows faster by a transposed kernel. The barrier keeps the first
+        # transposition before the loop, and the second merges into the product.
+        stored = _map_kernels(lambda kernel: jax.lax.optimization_barrier(kernel.T), params)
+        length = settings.max_length
 
         def step(cache: Any, latest: jax.Array, position: jax.Array) -> tuple[jax.Array, Any]:
+            variables = {"params": _map_kernels(jnp.transpose, stored)}
             decoded: Any = self.model.apply(
                 variables, encoding, latest[..., None], cache, position, method="decode"
             )
             return decoded.logits[:, :, 0], decoded.cache
 
-        cache = self.model.apply(variables, encoding, count, length + 1, method="init_cache")
+        cache = self.model.apply(
+            {"params": params}, encoding, count, length + 1, method="init_cache"
+        )
         if settings.method == "beam":
             return decoding.beam_search(step, cache, length, settings.length_penalty).tokens
         if settings.method == "sample":
@@ -96,3 +104,13 @@ class Narrator:
         count = settings.beam_size if settings.method == "beam" else 1
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(self.config.seed), places)
         return self.search(params, self.encode_targets(params, groups), settings, count, keys)[:, 0]
+
+
+def _map_kernels(function: Callable[[jax.Array], jax.Array], params: Any) -> Any:
+    """Changes the kernels of dense layers. An LSTM joins its own first, so they gain nothing."""
+
+    def change(path: tuple[Any, ...], x: jax.Array) -> jax.Array:
+        is_dense = path[-1].key == "kernel" and "lstm" not in jax.tree_util.keystr(path)
+        return function(x) if is_dense else x
+
+    return jax.tree.map_with_path(change, params)

@@ -18,6 +18,7 @@ from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models import Captioner, Inputs
 from jaxcap.text.vocabulary import PAD
 from jaxcap.training import parallel
+from jaxcap.training.dropout import apply_with_keys
 from jaxcap.training.objective import Tally
 from jaxcap.training.precision import for_computing
 
@@ -93,26 +94,19 @@ class CaptionLoss:
     def _forward_by_group(
         self, params: Any, batch: Batch, tokens: jax.Array, keys: jax.Array
     ) -> dict[str, Any]:
-        """Gives each group its own dropout key, so that its device does not matter."""
+        """`_forward` in the chosen precision, with each example's dropout. Returns float32."""
         params = for_computing(params, self.precision)
-
-        def forward(group: Batch, tokens: jax.Array, keys: jax.Array) -> Any:
-            rngs = {"dropout": keys[0]}
-            return self.model.apply(
-                {"params": params}, group, tokens, method=self._forward, rngs=rngs
-            )
-
-        outputs = _joined(jax.vmap(forward)(*self._grouped((batch, tokens, keys))))
+        outputs = apply_with_keys(self.model, params, keys, batch, tokens, method=self._forward)
         return jax.tree.map(lambda x: x.astype(jnp.float32), outputs)
 
-    def _forward(self, model: Captioner, group: Batch, tokens: jax.Array) -> dict[str, Any]:
-        values = self.statistics.standardise(group.features.values).astype(self.precision)
+    def _forward(self, model: Captioner, batch: Batch, tokens: jax.Array) -> dict[str, Any]:
+        values = self.statistics.standardise(batch.features.values).astype(self.precision)
         train = self.uses_dropout
-        encoding = model.encode(Inputs(values, group.features.mask, self.group_size), train=train)
+        encoding = model.encode(Inputs(values, batch.features.mask, self.group_size), train=train)
         previous = previous_tokens(tokens)
         outputs = {"logits": model.decode(encoding, previous, train=train).logits}
         for name in self.config.auxiliary:
-            outputs[name] = model.loss_inputs(name, encoding, group.captions)
+            outputs[name] = model.loss_inputs(name, encoding, batch.captions)
         if "distinctive" in encoding.attention:
             # Logged because a flat attention trains well and distinguishes nothing.
             outputs["attention_spread"] = jnp.ptp(encoding.attention["distinctive"], axis=-1)

@@ -15,6 +15,7 @@ from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models.image.vsepp import VSEPP
 from jaxcap.runs.retriever import Retriever
 from jaxcap.training import parallel
+from jaxcap.training.dropout import apply_with_keys
 from jaxcap.training.objective import Tally
 from jaxcap.training.precision import for_computing
 from jaxcap.training.sampled import SampledObjective
@@ -33,12 +34,7 @@ class RetrievalLoss:
 
     def terms(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Tally]:
         params = for_computing(params, self.precision)
-
-        def embed(example: Batch, key: jax.Array) -> Any:
-            rngs = {"dropout": key}
-            return self.model.apply({"params": params}, example, method=self._embed, rngs=rngs)
-
-        photos, captions = jax.vmap(embed)(batch, keys)
+        photos, captions = apply_with_keys(self.model, params, keys, batch, method=self._embed)
         # Where one epoch meets the next, a batch can hold a photo twice.
         is_negative = batch.examples[:, None] != parallel.gather_batch(batch.examples)
 

@@ -95,3 +95,29 @@ def test_samples_do_not_depend_on_the_rest_of_the_batch():
     together = sample(step, start_cache(4), 8, keys)
     alone = sample(step, start_cache(4)[2:3], 8, keys[2:3])
     np.testing.assert_array_equal(together.tokens[2:3], alone.tokens)
+
+
+def test_beams_over_a_large_vocabulary_are_those_of_a_plain_search():
+    beams, size = 3, 1001
+    table = 2 * normal(size, size)
+    table[::2, -2:] += 5  # Two of the best in one block, which is the last and incomplete.
+    table[:, END] += 4
+    log_p = np.log(softmax(table))
+
+    def by_latest(cache, latest, position):
+        return jnp.asarray(table)[(latest + cache) % size], cache
+
+    found = beam_search(by_latest, start_cache(beams), MAX_LENGTH)
+    for example in range(EXAMPLES):
+        kept = [(0.0, ())]
+        for position in range(MAX_LENGTH + 1):
+            options = [*range(FIRST_WORD, size)] * (position < MAX_LENGTH) + [END] * (position > 0)
+            grown = [
+                (total + log_p[((START, *caption)[-1] + example) % size, word], (*caption, word))
+                for total, caption in kept
+                if END not in caption
+                for word in options
+            ]
+            kept = sorted(grown + [beam for beam in kept if END in beam[1]], reverse=True)[:beams]
+        assert [unpadded(tokens) for tokens in found.tokens[example]] == [c for _, c in kept]
+        assert_close(found.log_probability[example], [total for total, _ in kept])

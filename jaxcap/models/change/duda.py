@@ -14,7 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcap.models.change.encoder import Change, ChangeEncoder
-from jaxcap.models.change.matching import drop_channels
+from jaxcap.models.change.matching import drop_channels, pool
+from jaxcap.models.layers import Dense, linear
 from jaxcap.ranges import Count, Fraction
 
 _NORM_GROUPS = 32
@@ -40,24 +41,39 @@ class DUDAEncoder(ChangeEncoder):
     @nn.compact
     def __call__(self, before: jax.Array, after: jax.Array, *, train: bool = False) -> Change:
         features = jnp.stack([before, after], axis=1)
-        grids = _with_coordinates(drop_channels(features, self.feature_dropout, train=train))
+        grids = drop_channels(features, self.feature_dropout, train=train)
+        coordinates = _coordinates(*grids.shape[2:4]).astype(grids.dtype)
 
         # One linear map of [X_i; X_diff], in two halves so that the images share the second.
-        own = nn.Dense(self.gate_channels, name="own")(grids)
-        difference = nn.Dense(self.gate_channels, use_bias=False, name="difference")
-        hidden = own + difference(grids[:, 1:] - grids[:, :1])
+        own = _JointDense(self.gate_channels, name="own")(grids, coordinates)
+        difference = _JointDense(self.gate_channels, use_bias=False, name="difference")
+        hidden = own + difference(grids[:, 1:] - grids[:, :1], 0 * coordinates)
         groups = math.gcd(_NORM_GROUPS, self.gate_channels)
         hidden = nn.GroupNorm(groups, epsilon=1e-5, reduction_axes=(2, 3, 4), name="norm")(hidden)
         hidden = nn.relu(nn.Dropout(self.dropout)(hidden, not train))
-        gate = nn.Dense(1, bias_init=nn.initializers.constant(_START_GATE_LOGIT), name="gate")
+        gate = Dense(1, bias_init=nn.initializers.constant(_START_GATE_LOGIT), name="gate")
         gates = nn.sigmoid(gate(hidden)[..., 0])
 
-        l_bef, l_aft = jnp.einsum("bihw,bihwc->ibc", gates, grids)
+        where = jnp.tensordot(gates, coordinates)
+        l_bef, l_aft = jnp.unstack(jnp.concatenate([pool(gates, grids), where], axis=-1), axis=1)
         return Change(jnp.stack([l_bef, l_aft - l_bef, l_aft], axis=1), l_bef, l_aft, gates)
 
 
-def _with_coordinates(grids: jax.Array) -> jax.Array:
-    """Appends the column and the row, each from −1 to just below 1, as two channels."""
-    y, x = (2 * np.arange(size) / size - 1 for size in grids.shape[2:4])
-    coordinates = jnp.asarray(np.stack(np.meshgrid(x, y), axis=-1), grids.dtype)
-    return jnp.concatenate([grids, jnp.broadcast_to(coordinates, (*grids.shape[:-1], 2))], axis=-1)
+class _JointDense(nn.Module):
+    """`Dense` on the grids with their coordinates appended, without copying them to append."""
+
+    features: int
+    use_bias: bool = True
+
+    @nn.compact
+    def __call__(self, grids: jax.Array, coordinates: jax.Array) -> jax.Array:
+        shape = (grids.shape[-1] + 2, self.features)
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
+        bias = self.param("bias", nn.initializers.zeros, shape[1:]) if self.use_bias else 0
+        return linear(grids, kernel[:-2]) + (coordinates @ kernel[-2:] + bias)
+
+
+def _coordinates(rows: int, columns: int) -> np.ndarray:
+    """`[H, W, 2]`: the column and the row, each from −1 to just below 1."""
+    y, x = (2 * np.arange(size) / size - 1 for size in (rows, columns))
+    return np.stack(np.meshgrid(x, y), axis=-1)

@@ -10,7 +10,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxcap.models.layers import unit_length
+from jaxcap.models.layers import Dense, softmax, unit_length
 
 START_SHARPNESS = 15.0  # k, with which a softmax of cosines neither saturates nor blurs.
 
@@ -29,7 +29,7 @@ def drop_channels(features: jax.Array, rate: float, *, train: bool) -> jax.Array
 
 def embed_grids(features: jax.Array, width: int) -> jax.Array:
     """Maps `[B, 2, H, W, C]` to `[B, 2, H, W, D]`."""
-    projected = nn.Dense(width, name="projection")(features)
+    projected = Dense(width, name="projection")(features)
     return nn.relu(nn.LayerNorm(name="projection_norm")(projected))
 
 
@@ -39,9 +39,16 @@ def match_positions(grids: jax.Array, k: jax.Array) -> Matching:
     directions = unit_length(flat - flat.mean(-1, keepdims=True))
     forward = k * jnp.einsum("bnd,bmd->bnm", directions[:, 0], directions[:, 1])  # Eq. 1
     similarity = jnp.stack([forward, forward.mT], axis=1)
-    weights = nn.softmax(similarity).astype(grids.dtype)  # Eq. 3, in k's float32.
+    weights = softmax(similarity).astype(grids.dtype)  # Eq. 3, in k's float32.
     aligned = jnp.einsum("binm,bimd->bind", weights, flat[:, ::-1])  # Eq. 2
     return Matching(similarity, weights, aligned.reshape(grids.shape))
+
+
+def pool(gates: jax.Array, grids: jax.Array) -> jax.Array:
+    """The sums `[B, 2, D]` of `grids [B, 2, H, W, D]`, weighted by `gates [B, 2, H, W]`."""
+    # Unlike the einsum, this order of operands never transposes the grids.
+    weights, vectors = jax.lax.collapse(gates, 2, 4), jax.lax.collapse(grids, 2, 4)
+    return jax.lax.batch_matmul(weights[:, :, None], vectors)[:, :, 0]
 
 
 def after_minus_before(grids: jax.Array, counterparts: jax.Array) -> jax.Array:

@@ -21,6 +21,7 @@ from jaxcap.models.change.matching import (
     drop_channels,
     embed_grids,
     match_positions,
+    pool,
 )
 from jaxcap.ranges import Count, Fraction
 
@@ -56,11 +57,11 @@ class MVAMEncoder(ChangeEncoder):
         gates = nn.sigmoid(-(w * matching.similarity.max(-1) + b))
         gates = gates.reshape(grids.shape[:-1]).astype(grids.dtype)
 
-        changed = jnp.einsum("bihw,bihwd->ibd", gates, grids)
+        changed = pool(gates, grids).swapaxes(0, 1)
         # Nearly all positions are unchanged, so their sum would drown the other vectors.
-        unchanged = jnp.einsum("bihw,bihwd->ibd", 1 - gates, grids) / gates[0, 0].size
+        unchanged = pool(1 - gates, grids).swapaxes(0, 1) / gates[0, 0].size
         differences = after_minus_before(grids, matching.aligned)
-        difference = jnp.einsum("bihw,bihwd->bd", gates, differences)
+        difference = pool(gates, differences).sum(1)
 
         vectors = jnp.stack([changed[0], difference, changed[1], *unchanged], axis=1)
         matched = changed if self.cycle_inputs == "changed" else unchanged

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 from jaxcap.models.captioner import Decoded
 from jaxcap.models.change.lstm import LSTMState, LSTMWeights, lstm
-from jaxcap.models.layers import softmax
+from jaxcap.models.layers import Dense, linear, softmax
 
 SpeakerState = tuple[LSTMState, LSTMState]  # Each array is [B, K, D].
 
@@ -29,9 +29,9 @@ class Speaker(nn.Module):
         self.embed = nn.Embed(
             self.vocabulary_size, self.embedding_size, embedding_init=nn.initializers.normal(1.0)
         )
-        self.total = nn.Dense(self.width)
+        self.total = Dense(self.width)
         self.steps = _Steps(self.width)
-        self.logits = nn.Dense(self.vocabulary_size)
+        self.logits = Dense(self.vocabulary_size)
         self.drop = nn.Dropout(self.dropout)
 
     def __call__(
@@ -75,19 +75,18 @@ class _Steps(nn.Module):
         sizes1, sizes2 = (self.width, self.width), (vectors.shape[-1], words.shape[-1])
         (w_total, w_h2), u1, b1 = LSTMWeights(self.width, name="lstm1")(sizes1)
         (w_vectors, w_words), u2, b2 = LSTMWeights(self.width, name="lstm2")(sizes2)
-        attention = nn.Dense(vectors.shape[1], name="attention")
+        attention = Dense(vectors.shape[1], name="attention")
         if self.is_initializing():
             attention(total)  # Flax cannot make parameters inside a loop.
-        from_total, from_vectors = total @ w_total + b1, vectors @ w_vectors
+        from_total, from_vectors = linear(total, w_total) + b1, linear(vectors, w_vectors)
+        from_words = linear(jnp.moveaxis(words, 2, 0), w_words) + b2
 
         def step(state: SpeakerState, from_word: jax.Array) -> tuple[SpeakerState, Any]:
             (c1, h1), (c2, h2) = state
-            c1, h1 = lstm(c1, from_total + h2 @ w_h2 + h1 @ u1)  # Eq. 12
+            c1, h1 = lstm(c1, from_total + linear(h2, w_h2) + linear(h1, u1))  # Eq. 12
             alpha = softmax(attention(h1))  # Eq. 13
-            c2, h2 = lstm(c2, alpha @ from_vectors + from_word + h2 @ u2)  # Eq. 14
+            c2, h2 = lstm(c2, alpha @ from_vectors + from_word + linear(h2, u2))  # Eq. 14
             return ((c1, h1), (c2, h2)), (h2, alpha)
 
-        state, (outputs, alpha) = jax.lax.scan(
-            step, state, jnp.moveaxis(words, 2, 0) @ w_words + b2
-        )
+        state, (outputs, alpha) = jax.lax.scan(step, state, from_words)
         return state, jnp.moveaxis(outputs, 0, 2), jnp.moveaxis(alpha, 0, 2)

@@ -16,7 +16,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxcap.models.change.convolutions import MaxPoolOfConv, MeanOfConv
+from jaxcap.models.change.convolutions import Conv, MaxPoolOfConv, MeanOfConv
 from jaxcap.models.change.encoder import Change, ChangeEncoder
 from jaxcap.models.change.matching import (
     START_SHARPNESS,
@@ -24,7 +24,9 @@ from jaxcap.models.change.matching import (
     drop_channels,
     embed_grids,
     match_positions,
+    pool,
 )
+from jaxcap.models.layers import Dense
 from jaxcap.ranges import Count, Fraction
 
 _START_GATE_LOGIT = -4.0
@@ -68,7 +70,7 @@ class VACCEncoder(ChangeEncoder):
         )
         differences = subtract(grids, aligned)
         gates = _Gate(self.gate_channels, self.gate_norm, name="gate")(grids, differences, matches)
-        pooled = jnp.einsum("bihw,bihwd->bid", gates, grids)  # Eq. 8
+        pooled = pool(gates, grids)  # Eq. 8
 
         x_bef, x_aft = pooled[:, 0], pooled[:, 1]
         fuse = _Fusion(name="fusion")
@@ -113,7 +115,7 @@ class _Fusion(nn.Module):
     @nn.compact
     def __call__(self, product: jax.Array, x: jax.Array) -> jax.Array:
         width = x.shape[-1]
-        linear = nn.Dense(width, kernel_init=lambda *_: jnp.eye(2 * width, width, k=-width))
+        linear = Dense(width, kernel_init=lambda *_: jnp.eye(2 * width, width, k=-width))
         return nn.relu(linear(jnp.concatenate([product, x], axis=-1)))
 
 
@@ -128,8 +130,8 @@ class _Gate(nn.Module):
         self, grids: jax.Array, differences: jax.Array, matches: jax.Array | None
     ) -> jax.Array:
         start = functools.partial(_reads_own_difference, grids.shape[-1])
-        conv5 = nn.Conv(self.channels, (3, 3), kernel_init=start, name="conv5")
-        conv4 = nn.Dense(
+        conv5 = Conv(self.channels, kernel_init=start, name="conv5")
+        conv4 = Dense(
             1,
             kernel_init=nn.initializers.constant(_START_GATE_GAIN / self.channels),
             bias_init=nn.initializers.constant(_START_GATE_LOGIT),

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcap.models.layers import masked_softmax
+from jaxcap.models.layers import Dense, masked_softmax
 
 
 class KeysAndValues(NamedTuple):
@@ -27,7 +27,7 @@ class AttentionBlock(nn.Module):
     epsilon: float = 1e-6
 
     def setup(self) -> None:
-        self.query, self.key, self.value, self.output = (nn.Dense(self.width) for _ in range(4))
+        self.query, self.key, self.value, self.output = (Dense(self.width) for _ in range(4))
         self.drop = nn.Dropout(self.dropout)
         self.norm = nn.LayerNorm(self.epsilon)
 
@@ -40,7 +40,7 @@ class AttentionBlock(nn.Module):
     ) -> tuple[jax.Array, jax.Array]:
         """Returns the output `[..., Q, D]` and the heads' mean attention `[..., Q, N]`."""
         queries = split_heads(self.query(x), self.heads) * (self.width // self.heads) ** -0.5
-        weights = masked_softmax(queries @ source.keys.mT, mask[..., None, :, :])
+        weights = masked_softmax(_scores(queries, source.keys), mask[..., None, :, :])
         attended = jax.lax.collapse((weights @ source.values).swapaxes(-2, -3), -2)
         return self.norm(x + self.drop(self.output(attended), not train)), weights.mean(-3)
 
@@ -55,10 +55,18 @@ class FeedForwardBlock(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool) -> jax.Array:
-        hidden = nn.relu(nn.Dense(self.hidden_width, name="hidden")(x))
+        hidden = nn.relu(Dense(self.hidden_width, name="hidden")(x))
         hidden = nn.Dropout(self.hidden_dropout, name="hidden_drop")(hidden, not train)
-        output = nn.Dropout(self.dropout)(nn.Dense(x.shape[-1], name="output")(hidden), not train)
+        output = nn.Dropout(self.dropout)(Dense(x.shape[-1], name="output")(hidden), not train)
         return nn.LayerNorm(self.epsilon, name="norm")(x + output)
+
+
+def _scores(queries: jax.Array, keys: jax.Array) -> jax.Array:
+    """`queries @ keys.mT`, in the one form for which a CPU does not copy the keys at each token."""
+    shared = jnp.broadcast_shapes(queries.shape[:-2], keys.shape[:-2])
+    queries, keys = (jnp.broadcast_to(x, (*shared, *x.shape[-2:])) for x in (queries, keys))
+    last, leading = [len(shared) + 1], range(len(shared))
+    return jax.lax.dot_general(queries, keys, ((last, last), (leading, leading)))
 
 
 def split_heads(x: jax.Array, heads: int) -> jax.Array:

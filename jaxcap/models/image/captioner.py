@@ -13,6 +13,7 @@ from jaxcap.errors import InputError
 from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs
 from jaxcap.models.image.blocks import KeysAndValues
 from jaxcap.models.image.gdiscap import GroupMemoryAttention, MemoryClassifier
+from jaxcap.models.layers import Dense
 from jaxcap.ranges import Count, Fraction, Whole
 
 
@@ -49,7 +50,7 @@ class RegionCaptioner(Captioner):
         super().__post_init__()
 
     def setup(self) -> None:
-        self.projection = nn.Dense(self.width)
+        self.projection = Dense(self.width)
         self.classifier = MemoryClassifier(self.vocabulary_size)
         self.embed = nn.Embed(
             self.vocabulary_size, self.width, embedding_init=nn.initializers.normal(1.0)

@@ -15,6 +15,7 @@ from jaxcap.models.image.blocks import KeysAndValues, sinusoids, split_heads
 from jaxcap.models.image.captioner import Memory, RegionCaptioner, weigh_in_groups
 from jaxcap.models.image.gdiscap import GroupMemoryAttention
 from jaxcap.models.image.layers import DecoderLayer, EncoderLayer
+from jaxcap.models.layers import Dense
 from jaxcap.ranges import Count
 
 _EPSILON = 1e-5  # Of the authors' layer norms.
@@ -38,7 +39,7 @@ class MeshedMemoryCaptioner(RegionCaptioner):
         self.encoder = [_MemoryLayer(*sizes, self.memory_slots) for _ in range(levels)]
         self.group_memory_attention = [GroupMemoryAttention() for _ in range(levels)]
         self.decoder = [_MeshedLayer(*sizes, levels) for _ in range(self.decoder_layers)]
-        self.logits = nn.Dense(self.vocabulary_size, use_bias=False)
+        self.logits = Dense(self.vocabulary_size, use_bias=False)
 
     def encode(self, inputs: Inputs, *, train: bool = False) -> Encoding:
         x, mask = self.embed_regions(inputs, train=train)
@@ -90,7 +91,7 @@ class _MeshedLayer(DecoderLayer):
 
     def setup(self) -> None:
         super().setup()
-        self.gate = [nn.Dense(self.width) for _ in range(self.levels)]
+        self.gate = [Dense(self.width) for _ in range(self.levels)]
 
     def read(
         self, queries: jax.Array, memory: KeysAndValues, mask: jax.Array, *, train: bool

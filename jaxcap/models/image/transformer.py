@@ -8,6 +8,7 @@ from jaxcap.models.image.blocks import sinusoids
 from jaxcap.models.image.captioner import Memory, RegionCaptioner, weigh_in_groups
 from jaxcap.models.image.gdiscap import GroupMemoryAttention
 from jaxcap.models.image.layers import DecoderLayer, EncoderLayer
+from jaxcap.models.layers import Dense
 
 
 class TransformerCaptioner(RegionCaptioner):
@@ -20,7 +21,7 @@ class TransformerCaptioner(RegionCaptioner):
         self.encoder = [EncoderLayer(*sizes) for _ in range(self.encoder_layers)]
         self.group_memory_attention = GroupMemoryAttention()
         self.decoder = [DecoderLayer(*sizes) for _ in range(self.decoder_layers)]
-        self.logits = nn.Dense(self.vocabulary_size)
+        self.logits = Dense(self.vocabulary_size)
 
     def encode(self, inputs: Inputs, *, train: bool = False) -> Encoding:
         x, mask = self.embed_regions(inputs, train=train)
