@@ -21,6 +21,7 @@ _FLAGS = {
     "val_fraction": (float, "SHARE", "share of pairs for validation"),
     "test_fraction": (float, "SHARE", "share of pairs for testing"),
     "seed": (int, "N", "chooses the scenes"),
+    "variety": (float, "AMOUNT", "from 0 to 1, how much light, finish, colour and blur vary"),
 }
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -15,6 +15,7 @@ from jaxcap.errors import InputError
 from jaxcap.files import read_json, replacing, write_json, write_text
 from jaxcap.progress import progress_bar
 from jaxcap.scenes.captions import write_captions
+from jaxcap.scenes.looks import vary
 from jaxcap.scenes.rendering import render
 from jaxcap.scenes.sampling import Pair, draw_pair
 from jaxcap.scenes.scene import SceneObject, View
@@ -49,7 +50,7 @@ def generate_dataset(settings: SceneSettings, out: Path) -> None:
     finally:
         pool.shutdown(cancel_futures=True)
 
-    scenes = {"format_version": FORMAT_VERSION, "settings": asdict(settings), "pairs": records}
+    scenes = {"format_version": FORMAT_VERSION, "settings": settings.to_json(), "pairs": records}
     # Indenting this many small values would take seconds.
     write_text(out / "scenes.json", json.dumps(scenes) + "\n")
     write_json(out / "captions.json", captions)
@@ -57,7 +58,7 @@ def generate_dataset(settings: SceneSettings, out: Path) -> None:
 
 
 def _claim(out: Path, settings: SceneSettings) -> None:
-    claim = {"generator_version": GENERATOR_VERSION, "settings": asdict(settings)}
+    claim = {"generator_version": GENERATOR_VERSION, "settings": settings.to_json()}
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Choose a new or empty folder.")
     if (out / _CLAIM).exists():
@@ -85,16 +86,25 @@ def _write_pair(
     settings: SceneSettings, out: Path, number: int
 ) -> tuple[list[str], dict[str, Any]]:
     """Renders whichever of a pair's images are missing, and returns its captions and record."""
-    # A string is hashed. Two integers joined into one can collide in the generator's seeding.
-    random = Random(f"{settings.seed}/{number}")
-    pair = draw_pair(random, CHANGE_TYPES[number % len(CHANGE_TYPES)], settings)
+    pair, captions = _draw(settings, number)
     for folder, view in ("bef", pair.before), ("aft", pair.after):
         path = out / folder / f"{number}.png"
         if not path.exists():
             pixels = render(view, settings.image_width, settings.image_height)
             with replacing(path) as temporary:
                 Image.fromarray(pixels).save(temporary, compress_level=1)
-    return write_captions(random, pair), _pair_record(pair)
+    return captions, _pair_record(pair)
+
+
+def _draw(settings: SceneSettings, number: int) -> tuple[Pair, list[str]]:
+    # A string is hashed. Two integers joined into one can collide in the generator's seeding.
+    random = Random(f"{settings.seed}/{number}")
+    pair = draw_pair(random, CHANGE_TYPES[number % len(CHANGE_TYPES)], settings)
+    captions = write_captions(random, pair)
+    if settings.variety:  # Drawn last, so that all else is the same with any variety.
+        before, after = vary(random, (pair.before, pair.after), settings.variety)
+        pair = replace(pair, before=before, after=after)
+    return pair, captions
 
 
 def _pair_record(pair: Pair) -> dict[str, Any]:

@@ -20,21 +20,26 @@ _SUBPIXELS = np.array([[-3, -1, 1, 3], [-1, 3, -3, 1]], np.float32) / 8
 
 def render(view: View, width: int, height: int) -> np.ndarray:
     """The image as bytes. [height, width, 3]"""
-    stage = Stage(
-        pack_solids(view.objects),
-        pack_finishes(view.objects),
-        camera_frame(view.camera),
-        np.array(view.lamps, np.float32),
-    )
+    stage = _stage(view)
     screen = _pixel_centres(width, height)
     colors = _trace_all(stage, screen)
 
     edges = np.flatnonzero(_on_edge(colors.reshape(height, width, 4)))
     if edges.size:
-        finer = screen[:, None, edges] + _SUBPIXELS[:, :, None] / width
+        finer = screen[:, None, edges] + stage.look.blur * _SUBPIXELS[:, :, None] / width
         samples = _trace_all(stage, finer.reshape(2, -1)).reshape(-1, edges.size, 4)
         colors[edges] = np.rint(samples.mean(axis=0, dtype=np.float32))
     return colors.reshape(height, width, 4)[:, :, :3]
+
+
+def _stage(view: View) -> Stage:
+    return Stage(
+        pack_solids(view.objects),
+        pack_finishes(view.objects, view.look),
+        camera_frame(view.camera),
+        np.array(view.lamps, np.float32),
+        view.look and np.array(view.look, np.float32),
+    )
 
 
 @functools.lru_cache(maxsize=1)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +41,28 @@ class SceneObject:
         return self.x, self.y, self.half_height
 
 
+class Look(NamedTuple):
+    """The strengths of light and finish, as numbers or arrays. The defaults resemble CLEVR's."""
+
+    sun: Any = 0.13
+    ambient: Any = 0.11
+    key: Any = 1.0  # Factors on the three lamps...
+    fill: Any = 1.0
+    back: Any = 1.0
+    red: Any = 1.0  # ...on the channels of the image...
+    green: Any = 1.0
+    blue: Any = 1.0
+    floor: Any = 1.0  # ...and on the floor's albedo.
+    penumbra: Any = 0.09  # Half the width of a shadow's edge, per unit of distance from its cause.
+    paleness: Any = 0.0  # The share of white in the objects' colours.
+    ceiling_shade: Any = 0.8  # How much darker metal is where it mirrors the ceiling.
+    glint_height: Any = 26
+    glint_width: Any = 0.15
+    sheen: Any = 0.9  # The height of the broad glow around a glint.
+    ripple: Any = 0.0  # How far the grain of metal bends its reflections.
+    blur: Any = 1.0  # The width over which an edge is smoothed, in pixels.
+
+
 @dataclass(frozen=True)
 class View:
     """All that one image shows. The camera is upright and looks at the origin."""
@@ -47,6 +70,7 @@ class View:
     objects: tuple[SceneObject, ...]
     camera: Point
     lamps: tuple[Point, ...]
+    look: Look | None = None  # None for the defaults.
 
 
 def camera_frame(camera: Point) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Everything that decides a generated dataset."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from jaxcap.errors import InputError
 
@@ -27,6 +28,8 @@ class SceneSettings:
         val_fraction: The share of pairs for validation.
         test_fraction: The share of pairs for testing.
         seed: Chooses the scenes.
+        variety: From 0 to 1, how much light, finish, colour and blur vary. It changes no scene
+            and no caption.
     """
 
     pairs: int = 6000
@@ -38,6 +41,7 @@ class SceneSettings:
     val_fraction: float = 0.05
     test_fraction: float = 0.1
     seed: int = 0
+    variety: float = 0.0
 
     def __post_init__(self) -> None:
         self._require("pairs", 6, 200_000)
@@ -48,6 +52,7 @@ class SceneSettings:
         self._require("val_fraction", 0, 1, whole=False)
         self._require("test_fraction", 0, 1, whole=False)
         self._require("seed", 0, 2**32 - 1)
+        self._require("variety", 0, 1, whole=False)
         if self.max_camera_angle is not None:
             self._require("max_camera_angle", 0, 180, whole=False)
         if self.min_objects > self.max_objects:
@@ -74,6 +79,10 @@ class SceneSettings:
             for fraction in (self.val_fraction, self.test_fraction)
         )
         return {"train": self.pairs - val - test, "val": val, "test": test}
+
+    def to_json(self) -> dict[str, Any]:
+        """What identifies the dataset. Folders written before `variety` existed do not name it."""
+        return {name: value for name, value in asdict(self).items() if value or name != "variety"}
 
     def _require(self, name: str, lowest: int, highest: int, whole: bool = True) -> None:
         value = getattr(self, name)

@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxcap.scenes import geometry
 from jaxcap.scenes.geometry import NO_OBJECT
-from jaxcap.scenes.scene import SceneObject
+from jaxcap.scenes.scene import Look, SceneObject
 from jaxcap.scenes.vectors import Vector, choose
 
 # CLEVR's colours, as shares of 255 reflected.
@@ -36,9 +36,7 @@ _LAMP_POWERS = (Vector(12.5, 11.7, 10.2), Vector(2.6, 2.9, 3.6), Vector(3.6, 3.6
 _WHITE = Vector(1.0, 1.0, 1.0)
 _UP = Vector(0.0, 0.0, 1.0)
 _TO_SUN = Vector(0.4, -0.23, 0.887)
-_SUNLIGHT = 0.13
-_AMBIENT_LIGHT = 0.11
-_PENUMBRA = 0.09  # Half the width of a shadow's edge, per unit of distance from what casts it.
+_RIPPLES_PER_UNIT = 3.0
 
 
 class Stage(NamedTuple):
@@ -48,6 +46,11 @@ class Stage(NamedTuple):
     finishes: Any  # From `pack_finishes`.
     camera: Any  # From `camera_frame`.
     lamps: Any  # [lamps, 3]
+    varied: Any = None  # The fields of a `Look`, unless they are its defaults.
+
+    @property
+    def look(self) -> Look:
+        return Look() if self.varied is None else Look(*self.varied)
 
 
 class _Surface(NamedTuple):
@@ -65,13 +68,16 @@ class _Light(NamedTuple):
     color: Vector
 
 
-def pack_finishes(objects: Sequence[SceneObject]) -> np.ndarray:
+def pack_finishes(objects: Sequence[SceneObject], look: Look | None = None) -> np.ndarray:
     """Rows of red, green, blue and "is metal", with a column for each object and the floor."""
     table = np.zeros((4, NO_OBJECT + 1), np.float32)
     table[:3, NO_OBJECT] = _FLOOR_ALBEDO
     for index, item in enumerate(objects):
         table[:, index] = *_ALBEDOS[item.color], item.material == "metal"
     table[:3] /= 255
+    if look:
+        table[:3, NO_OBJECT] *= look.floor
+        table[:3, : len(objects)] += look.paleness * (1 - table[:3, : len(objects)])
     return table
 
 
@@ -84,10 +90,11 @@ def trace(stage: Stage, right: jax.Array, down: jax.Array) -> jax.Array:
         _Light(light.direction, light.color * _unshadowed(stage, surface, light.direction))
         for light in _lights(stage, surface.point)
     ]
-    ambient = _AMBIENT_LIGHT * _openness(stage, surface)
+    look = stage.look
+    ambient = look.ambient * _openness(stage, surface)
     matte = _matte(surface, lights, ambient)
     color = choose(surface.is_metal, _metal(stage, surface, direction, lights), matte)
-    return _encode(color)
+    return _encode(color * Vector(look.red, look.green, look.blue))
 
 
 def _encode(color: Vector) -> jax.Array:
@@ -126,25 +133,28 @@ def _look_up(table: jax.Array, owner: jax.Array) -> list[jax.Array]:
 
 def _lights(stage: Stage, point: Vector) -> list[_Light]:
     """The light that would reach a point if nothing stood in the way."""
-    lights = [_Light(_TO_SUN, _WHITE * _SUNLIGHT)]
-    for position, power in zip(stage.lamps, _LAMP_POWERS, strict=True):
+    look = stage.look
+    lights = [_Light(_TO_SUN, _WHITE * look.sun)]
+    factors = look.key, look.fill, look.back
+    for position, power, factor in zip(stage.lamps, _LAMP_POWERS, factors, strict=True):
         lamp = Vector(*position)
         offset = lamp - point
         nearness = 1 / jnp.sqrt(offset.dot(offset))
         direction = offset * nearness
         aim = jnp.maximum(direction.dot(lamp.normalized()), 0)
-        lights.append(_Light(direction, power * (aim * nearness**2)))
+        lights.append(_Light(direction, power * factor * (aim * nearness**2)))
     return lights
 
 
 def _unshadowed(stage: Stage, surface: _Surface, to_light: Vector) -> jax.Array:
     """The share of a light that arrives, judged by how closely its ray passes each object."""
+    penumbra = stage.look.penumbra
 
     def dim(index: jax.Array, share: jax.Array) -> jax.Array:
         solid = geometry.solid_at(stage.solids, index)
         reach = jnp.maximum((solid.centre - surface.point).dot(to_light), 0)
         gap = geometry.clearance(solid, surface.point + to_light * reach)
-        edge = jnp.minimum(_PENUMBRA * reach + 1e-3, solid.half_height)
+        edge = jnp.minimum(penumbra * reach + 1e-3, solid.half_height)
         passing = jnp.clip(0.5 + 0.5 * gap / edge, 0, 1)
         return jnp.where(surface.owner == index, share, share * passing)
 
@@ -177,20 +187,34 @@ def _matte(surface: _Surface, lights: Sequence[_Light], ambient: jax.Array | flo
 
 def _metal(stage: Stage, surface: _Surface, view: Vector, lights: Sequence[_Light]) -> Vector:
     """A tinted mirror of the floor, the other objects, the dark ceiling and the lights."""
+    look = stage.look
     mirrored = view - surface.normal * (2 * view.dot(surface.normal))
+    if stage.varied is not None:
+        ripple = look.ripple * (1 - jnp.abs(surface.normal.z))
+        mirrored = (mirrored + _grain(surface.point) * ripple).normalized()
     seen = _first_surface(stage, surface.point, mirrored)
-    reflection = _matte(seen, _lights(stage, seen.point), _AMBIENT_LIGHT)
+    reflection = _matte(seen, _lights(stage, seen.point), look.ambient)
     ceiling = jnp.where(seen.owner == NO_OBJECT, jnp.clip(0.2 + 3 * mirrored.z, 0, 1), 0)
-    reflection *= 0.95 - 0.8 * ceiling
+    reflection *= 0.95 - look.ceiling_shade * ceiling
 
     # CLEVR's metal is brushed, which draws a glint out into a streak down an upright side.
     stretch = Vector(1, 1, jnp.where(jnp.abs(surface.normal.z) < 1e-3, 0.2, 1))
     glints = Vector(0.0, 0.0, 0.0)
     for light in lights:
         miss = (mirrored - light.direction) * stretch
-        glints += light.color * _lobe(miss, height=26, width=0.15)
-        reflection += light.color * _lobe(mirrored - light.direction, height=0.9, width=0.9)
+        glints += light.color * _lobe(miss, look.glint_height, look.glint_width)
+        reflection += light.color * _lobe(mirrored - light.direction, look.sheen, width=0.9)
     return surface.albedo * (reflection + glints) + glints * 0.06
+
+
+def _grain(point: Vector) -> Vector:
+    """Level waves from −1 to 1, which draw upright streaks on a side."""
+
+    def wave(phase: jax.Array) -> jax.Array:
+        return 4 * jnp.abs(phase - jnp.floor(phase) - 0.5) - 1
+
+    x, y = point.x * _RIPPLES_PER_UNIT, point.y * _RIPPLES_PER_UNIT
+    return Vector(wave(x + 0.6 * y), wave(1.3 * y - 0.7 * x), 0.0)
 
 
 def _lobe(miss: Vector, height: float, width: float) -> jax.Array:

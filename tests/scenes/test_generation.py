@@ -3,6 +3,7 @@ import shutil
 from collections import Counter
 from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -54,7 +55,7 @@ def test_every_split_has_the_types_in_equal_parts(dataset):
 
 def test_the_scene_file_agrees_with_the_captions(dataset):
     scenes, captions = load(dataset, "scenes"), load(dataset, "captions")
-    assert (scenes["format_version"], scenes["settings"]) == (1, asdict(SETTINGS))
+    assert (scenes["format_version"], scenes["settings"]) == (1, SETTINGS.to_json())
     assert list(scenes["pairs"]) == list(captions)
     for number, change in scenes["pairs"].items():
         for side in "before", "after":
@@ -123,8 +124,28 @@ def test_a_users_files_are_never_touched(tmp_path, name):
     assert contents(tmp_path) == {name: b"{}"}
 
 
+def test_variety_changes_every_image_and_nothing_else(dataset, tmp_path):
+    generate_dataset(replace(SETTINGS, variety=1), tmp_path)
+    for name in "captions", "split":
+        assert load(tmp_path, name) == load(dataset, name)
+    assert load(tmp_path, "scenes")["pairs"] == load(dataset, "scenes")["pairs"]
+    for file in dataset.glob("*/*.png"):
+        plain, varied = (
+            np.asarray(Image.open(folder / file.relative_to(dataset)), float)
+            for folder in (dataset, tmp_path)
+        )
+        assert 0.5 < np.abs(plain - varied).mean() < 40
+
+
+def test_folders_from_before_the_variety_setting_are_still_recognised(dataset):
+    older = {name: value for name, value in asdict(SETTINGS).items() if name != "variety"}
+    assert load(dataset, "generator")["settings"] == older
+    with pytest.raises(InputError, match="other settings"):
+        generate_dataset(replace(SETTINGS, variety=0.5), dataset)
+
+
 def test_the_command_has_a_flag_for_every_setting(tmp_path, capsys):
-    settings = SceneSettings(10, 64, 48, 2, 3, 22.5, 0.2, 0.3, 7)
+    settings = SceneSettings(10, 64, 48, 2, 3, 22.5, 0.2, 0.3, 7, 0.5)
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in asdict(settings).items()]
     assert main(["generate", "--out", str(tmp_path), *flags]) == 0
     assert load(tmp_path, "scenes")["settings"] == asdict(settings)
