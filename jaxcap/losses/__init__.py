@@ -1,6 +1,7 @@
 """The papers' losses as pure functions. Each returns unreduced values."""
 
 from jaxcap.losses.change import cycle_loss, sparsity_loss
+from jaxcap.losses.dirl import contrast_loss, decorrelation_loss
 from jaxcap.losses.distinctive import (
     adaptive_weight,
     distinctive_word_loss,
@@ -13,8 +14,10 @@ from jaxcap.losses.tokens import cross_entropy
 
 __all__ = [
     "adaptive_weight",
+    "contrast_loss",
     "cross_entropy",
     "cycle_loss",
+    "decorrelation_loss",
     "distinctive_word_loss",
     "distinctive_words",
     "hardest_negative_loss",

@@ -3,9 +3,11 @@
 from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs
 from jaxcap.models.change.captioner import ChangeCaptioner
 from jaxcap.models.change.cycle import CycleConsistency
+from jaxcap.models.change.dirl import DIRLCaptioner
 from jaxcap.models.change.duda import DUDAEncoder
 from jaxcap.models.change.encoder import Change, ChangeEncoder
 from jaxcap.models.change.mvam import MVAMEncoder
+from jaxcap.models.change.slotmatch import SlotMatchCaptioner
 from jaxcap.models.change.speaker import Speaker
 from jaxcap.models.change.vacc import FusedDifference, VACCEncoder, ViewpointEncoder
 from jaxcap.models.image.gdiscap import GroupMemoryAttention, MemoryClassifier
@@ -20,6 +22,7 @@ __all__ = [
     "ChangeCaptioner",
     "ChangeEncoder",
     "CycleConsistency",
+    "DIRLCaptioner",
     "DUDAEncoder",
     "Decoded",
     "Encoding",
@@ -29,6 +32,7 @@ __all__ = [
     "MVAMEncoder",
     "MemoryClassifier",
     "MeshedMemoryCaptioner",
+    "SlotMatchCaptioner",
     "Speaker",
     "TransformerCaptioner",
     "VACCEncoder",

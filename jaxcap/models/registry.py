@@ -24,6 +24,8 @@ MODELS = {
     "vacc": "jaxcap.models:VACCEncoder",
     "duda": "jaxcap.models:DUDAEncoder",
     "mvam": "jaxcap.models:MVAMEncoder",
+    "dirl": "jaxcap.models:DIRLCaptioner",
+    "slotmatch": "jaxcap.models:SlotMatchCaptioner",
     "transformer": "jaxcap.models:TransformerCaptioner",
     "m2": "jaxcap.models:MeshedMemoryCaptioner",
     "vsepp": "jaxcap.models:VSEPP",

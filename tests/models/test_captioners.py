@@ -6,6 +6,7 @@ import pytest
 
 from jaxcap.models import (
     ChangeCaptioner,
+    DIRLCaptioner,
     DUDAEncoder,
     Inputs,
     MeshedMemoryCaptioner,
@@ -19,6 +20,7 @@ MODELS = {
     "vacc": ChangeCaptioner(9, VACCEncoder(8, 2, 4), width=8, embedding_size=4, dropout=0.5),
     "duda": ChangeCaptioner(9, DUDAEncoder(4), 8, 4, dropout=0.5, embedding_relu=True),
     "mvam": ChangeCaptioner(9, MVAMEncoder(8), width=8, embedding_size=4),
+    "dirl": DIRLCaptioner(9, 8, 4, heads=2, encoder_layers=1, dropout=0.5),
     "m2": MeshedMemoryCaptioner(9, 8, 2, 12, 2, 2, 0.5, group_attention=True, memory_slots=3),
     "gdiscap": TransformerCaptioner(9, 8, 2, 12, 1, 2, dropout=0.5, group_attention=True),
 }

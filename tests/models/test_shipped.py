@@ -53,7 +53,7 @@ def test_shapes_at_full_size(name):
 
     assert decoded.logits.shape == (*tokens, VOCABULARY)
     assert decoded.cache == cache
-    assert [weights.shape[:3] for weights in decoded.attention.values()] == [tokens]
+    assert {weights.shape[:3] for weights in decoded.attention.values()} == {tokens}
     if model.images_per_example == 2:
         expected = dict.fromkeys(["before", "after"], (batch, *grid[:2]))
     else:

@@ -1,0 +1,16 @@
+# DIRL+CCR on CLEVR-DC, with its authors' settings but for a constant learning rate.
+#
+#   python -m jaxcap.train --config clevr_dc/dirl data.path=FOLDER
+#
+# Expected result: not run here. Its published scores are CIDEr 84.1 and BLEU-4 51.4.
+extends: clevr_dc/vacc
+model:
+  name: dirl
+loss:
+  cycle: 0
+  sparsity: 0
+  decorrelation: 0.03
+  contrast: 0.05
+train:
+  steps: 13000
+  learning_rate: 2e-4
