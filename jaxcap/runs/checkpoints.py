@@ -16,7 +16,7 @@ from etils import epath
 from orbax.checkpoint import checkpoint_managers as policies
 
 from jaxcap.errors import InputError
-from jaxcap.files import absolute, read_json
+from jaxcap.files import absolute, read_json, remove_tree
 from jaxcap.runs.folder import steps_in
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class Checkpoints:
         self.latest_step = max(self._metrics, default=None)
         # Validations since the merit last rose. A tie is kept as the best, but is no rise.
         self.stale = int(self._metrics.get(self.latest_step or 0, {}).get("stale", 0))
-        self._record = max(map(_merit, self._metrics.values()), default=-math.inf)
+        self._record, self._best_step = max(self._ranking(), default=(-math.inf, 0))
 
     def __enter__(self) -> Self:
         logging.getLogger("absl").addFilter(_is_not_about_a_full_disk)
@@ -61,13 +61,14 @@ class Checkpoints:
         """Starts a save. `merit` is the validation score, signed so that more is better."""
         if merit is not None:
             self.stale = 0 if merit > self._record else self.stale + 1
-            self._record = max(self._record, merit)
+            self._record, self._best_step = max((self._record, self._best_step), (merit, step))
         self.latest_step = step
         if not self._manager:
             return
         # Copied, since the next step overwrites a processor's arrays while the save goes on.
         items = dict(zip(_ITEMS, jax.tree.map(np.array, (params, optimizer)), strict=True))
-        metrics = {"stale": self.stale} | ({} if merit is None else {"merit": merit})
+        metrics: dict[str, float] = {"stale": self.stale, "best_step": self._best_step}
+        metrics |= {} if merit is None else {"merit": merit}
         metrics |= {f"{name}_checksum": _checksum(tree) for name, tree in items.items()}
         request = {name: ocp.args.StandardSave(tree) for name, tree in items.items()}
         self._is_saving = True
@@ -87,7 +88,7 @@ class Checkpoints:
         """The step and parameters of highest merit, or the latest if none was validated."""
         if not self._metrics:
             raise InputError(f"{self._folder} holds no checkpoint yet. Let the run train further.")
-        ranked = sorted(self._metrics, key=lambda step: (_merit(self._metrics[step]), step))[::-1]
+        ranked = [step for _, step in self._ranking()]
         for step in ranked:
             with contextlib.suppress(DamagedCheckpointError):
                 params = self.restore(step, "params")
@@ -116,6 +117,9 @@ class Checkpoints:
         damaged = [step for step in self._metrics if not self._is_whole(step)]
         last_good = max(self._metrics.keys() - damaged, default=0)
         for step in damaged:
+            if self._is_superseded(step):  # A kill cut its deletion short.
+                remove_tree(self._folder / str(step))
+                continue
             target = place / f"{step}-{uuid.uuid4().hex[:8]}"
             place.mkdir(exist_ok=True)
             (self._folder / str(step)).rename(target)
@@ -123,6 +127,14 @@ class Checkpoints:
             logger.warning(
                 "The checkpoint of step %d is damaged, and is now in %s.%s", step, target, lost
             )
+
+    def _ranking(self) -> list[tuple[float, int]]:
+        """Each checkpoint's merit and step, the best first."""
+        return sorted(((_merit(own), step) for step, own in self._metrics.items()), reverse=True)
+
+    def _is_superseded(self, step: int) -> bool:
+        *older, latest = sorted(self._metrics)
+        return step in older[:-1] and self._metrics[latest].get("best_step", step) != step
 
     def _is_whole(self, step: int) -> bool:
         folder = self._folder / str(step)

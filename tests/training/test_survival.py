@@ -74,6 +74,7 @@ def test_a_run_killed_again_and_again_ends_with_the_same_bits(unbroken, tmp_path
     assert trainer.exitcode == 0, log.read_text()
     assert_same_run(run, unbroken.path)
     assert "still alive" not in log.read_text()
+    assert "is damaged" not in log.read_text()
 
 
 def test_signals_save_at_once_and_nothing_compiles_twice(unbroken, tmp_path, monkeypatch, capsys):
@@ -169,6 +170,18 @@ def test_every_kind_of_damage_is_found(damage, tmp_path):
     Checkpoints(tmp_path / "checkpoints", read_only=True).set_aside_damaged(tmp_path / "damaged")
     with Checkpoints(tmp_path / "checkpoints") as checkpoints:
         np.testing.assert_equal(checkpoints.restore_best(), (1, tree))
+
+
+def test_a_deletion_that_a_kill_cut_short_is_finished_but_a_damaged_best_is_kept(tmp_path):
+    folder, tree = tmp_path / "checkpoints", {"w": np.zeros(1)}
+    with Checkpoints(folder) as checkpoints:
+        for step, merit in enumerate([9, 1, 1, 1], start=1):
+            checkpoints.save(step, tree, tree, merit)
+    (folder / "2/params").mkdir(parents=True)
+    shutil.rmtree(folder / "1/metrics")
+    Checkpoints(folder, read_only=True).set_aside_damaged(tmp_path / "damaged")
+    assert sorted(entry.name for entry in folder.iterdir()) == ["3", "4"]
+    assert [entry.name[:2] for entry in (tmp_path / "damaged").iterdir()] == ["1-"]
 
 
 def test_the_next_best_checkpoint_captions_in_place_of_a_damaged_one(
