@@ -15,6 +15,8 @@ from jaxcap.datasets.problems import Problems
 
 _DUDA_GRID = (14, 14, 1024)
 _REGION_CHANNELS = 2048
+_DINOV2_PATCH = 14
+_DINOV2_WIDTHS = {"small": 384, "base": 768, "large": 1024}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,13 +47,26 @@ def _assumed_shape(dataset: Dataset, features: FeaturesConfig) -> tuple[tuple[in
     if features.path is not None:
         regions = (features.max_regions, _REGION_CHANNELS)
         return _DUDA_GRID if dataset.images_per_example == 2 else regions, features.path
-    stride = 2 ** (features.stage + 1)
-    channels = (256 if _has_bottlenecks(features.backbone) else 64) * 2 ** (features.stage - 1)
+    if channels := _dinov2_width(features.backbone):
+        stride = _DINOV2_PATCH
+    else:
+        stride = 2 ** (features.stage + 1)
+        channels = (256 if _has_bottlenecks(features.backbone) else 64) * 2 ** (features.stage - 1)
     height, width = features.image_height, features.image_width
     return (
         (math.ceil(height / stride), math.ceil(width / stride), channels),
         f"stage {features.stage} of {features.backbone} at {height}x{width}",
     )
+
+
+def _dinov2_width(backbone: str) -> int | None:
+    file = Path(backbone).expanduser() / "model.safetensors"
+    with contextlib.suppress(OSError, SafetensorError), safe_open(file, "numpy") as weights:
+        names = weights.keys()
+        token = next((name for name in names if name.endswith("embeddings.cls_token")), None)
+        return weights.get_slice(token).get_shape()[-1] if token else None
+    size = re.search(r"dinov2\W(small|base|large)", backbone.lower())
+    return _DINOV2_WIDTHS[size[1]] if size else None
 
 
 def _has_bottlenecks(backbone: str) -> bool:
