@@ -15,6 +15,8 @@ from jaxcap.decoding.common import (
 )
 from jaxcap.text.vocabulary import PAD
 
+_BLOCK = 64
+
 
 def beam_search(step: Step, cache: Any, max_length: int, length_penalty: float = 0.0) -> Hypotheses:
     """Keeps as many beams as the cache has room for, and returns them best first.
@@ -25,15 +27,17 @@ def beam_search(step: Step, cache: Any, max_length: int, length_penalty: float =
 
     def advance(state: State) -> State:
         scores, cache = next_log_probabilities(step, state)
-        examples, _, words = scores.shape
-        totals = state.log_probability[..., None] + scores  # [B, K, V]
+        # Only a beam's own K best words can be among the K best of all.
+        scores, words = _top_k(scores, min(beams, scores.shape[-1]))
+        examples, _, options = scores.shape
+        totals = state.log_probability[..., None] + scores
         lengths = (state.tokens != PAD).sum(-1) + ~state.finished
         ranking = totals / lengths[..., None] ** length_penalty
-        _, best = jax.lax.top_k(ranking.reshape(examples, -1), beams)  # [B, K], into K·V
+        _, best = jax.lax.top_k(ranking.reshape(examples, -1), beams)
 
-        rows, parents, chosen = jnp.arange(examples)[:, None], best // words, best % words
+        rows, parents, chosen = jnp.arange(examples)[:, None], best // options, best % options
         tokens, cache = jax.tree.map(lambda x: x[rows, parents], (state.tokens, cache))
-        tokens = tokens.at[..., state.position].set(chosen)
+        tokens = tokens.at[..., state.position].set(words[rows, parents, chosen])
         return State(state.position + 1, tokens, totals[rows, parents, chosen], cache)
 
     state = start_state(cache, max_length)
@@ -41,3 +45,18 @@ def beam_search(step: Step, cache: Any, max_length: int, length_penalty: float =
     # All beams start alike, so only one may grow, or they would stay alike.
     only_first = state.log_probability.at[:, 1:].set(-jnp.inf)
     return run_to_the_end(advance, state._replace(log_probability=only_first))
+
+
+def _top_k(scores: jax.Array, k: int) -> tuple[jax.Array, jax.Array]:
+    """`jax.lax.top_k`, looking only in the k blocks with the highest maxima, and the remainder."""
+    *leading, size = scores.shape
+    if size <= 2 * k * _BLOCK:
+        return jax.lax.top_k(scores, k)
+    whole = size - size % _BLOCK
+    maxima = scores[..., :whole].reshape(*leading, -1, _BLOCK).max(-1)
+    starts = _BLOCK * jnp.sort(jax.lax.top_k(maxima, k)[1])  # In order, for the same ties.
+    in_blocks = (starts[..., None] + jnp.arange(_BLOCK)).reshape(*leading, -1)
+    remainder = jnp.broadcast_to(jnp.arange(whole, size), (*leading, size - whole))
+    places = jnp.concatenate([in_blocks, remainder], axis=-1)
+    best, chosen = jax.lax.top_k(jnp.take_along_axis(scores, places, axis=-1), k)
+    return best, jnp.take_along_axis(places, chosen, axis=-1)

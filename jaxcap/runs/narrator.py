@@ -110,7 +110,7 @@ def _map_kernels(function: Callable[[jax.Array], jax.Array], params: Any) -> Any
     """Changes the kernels of dense layers. An LSTM joins its own first, so they gain nothing."""
 
     def change(path: tuple[Any, ...], x: jax.Array) -> jax.Array:
-        is_dense = path[-1].key == "kernel" and "lstm" not in jax.tree_util.keystr(path)
-        return function(x) if is_dense else x
+        name = jax.tree_util.keystr(path, simple=True, separator="/")
+        return function(x) if name.endswith("/kernel") and "lstm" not in name else x
 
     return jax.tree.map_with_path(change, params)

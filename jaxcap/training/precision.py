@@ -14,6 +14,7 @@ def for_computing(params: Any, precision: str) -> Any:
 
     def convert(path: tuple[Any, ...], x: jax.Array) -> jax.Array:
         # The gradient of a scalar or of a word's embedding is a long sum of small terms.
-        return x if x.ndim == 0 or path[-1].key == "embedding" else x.astype(precision)
+        is_embedding = path[-1] == jax.tree_util.DictKey("embedding")
+        return x if x.ndim == 0 or is_embedding else x.astype(precision)
 
     return jax.tree.map_with_path(convert, params)

@@ -100,7 +100,7 @@ def test_samples_do_not_depend_on_the_rest_of_the_batch():
 def test_beams_over_a_large_vocabulary_are_those_of_a_plain_search():
     beams, size = 3, 1001
     table = 2 * normal(size, size)
-    table[::2, -2:] += 5  # Two of the best in one block, which is the last and incomplete.
+    table[::2, -2:] += 5  # Two of the best lie beyond the last whole block.
     table[:, END] += 4
     log_p = np.log(softmax(table))
 

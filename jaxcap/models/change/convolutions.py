@@ -74,9 +74,10 @@ class MeanOfConv(_Conv3x3):
     def __call__(self, maps: jax.Array) -> jax.Array:
         count, rows, columns, channels = maps.shape
         kernel, bias = self.kernel_and_bias(channels)
-        windows = np.einsum("yh,xw->hwyx", _window(rows), _window(columns)).astype(maps.dtype)
-        means = jnp.einsum("nhwc,hwyx->nyxc", maps, windows)
-        return means.reshape(count, -1) @ kernel.reshape(-1, self.channels) + bias
+        windows = np.kron(_window(rows), _window(columns)).T  # [H·W, 9]
+        # Spread over the channels, which costs less than moving their axis out of the way.
+        means = maps.reshape(count, -1) @ np.kron(windows, np.eye(channels)).astype(maps.dtype)
+        return means @ kernel.reshape(-1, self.channels) + bias
 
 
 def _taps(inputs: np.ndarray, outputs: np.ndarray, dtype: np.dtype) -> np.ndarray:
