@@ -30,7 +30,8 @@ def use_compilation_cache() -> None:
     import jax
     from jax.experimental.compilation_cache import compilation_cache
 
-    if jax.config.jax_compilation_cache_dir is not None:
+    # Only host 0 would write it, and on GPUs the others then wait for its share of the autotuning.
+    if jax.config.jax_compilation_cache_dir is not None or jax.distributed.is_initialized():
         return
     try:
         (folder := cache_folder() / "compiled").mkdir(parents=True, exist_ok=True)

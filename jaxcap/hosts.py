@@ -1,6 +1,6 @@
 """The processes of one run, one for each host. With a single process, all of this is free.
 
-Every host must call `gather`, `highest` and `on_first` in the same order.
+Every host must call `gather`, `highest` and what builds on them in the same order.
 """
 
 import contextlib
@@ -105,6 +105,17 @@ def gather(value: Any) -> list[Any]:
     size = max(_SMALLEST_MESSAGE, 2 ** highest(len(text)).bit_length())
     texts = multihost_utils.process_allgather(np.frombuffer(text.ljust(size), np.uint8))
     return [json.loads(each.tobytes()) for each in texts]
+
+
+def check_same(what: str, value: Any) -> None:
+    """Refuses to go on if the hosts have come to different values, which must be JSON."""
+    first, *others = gather(value)
+    for host, other in enumerate(others, start=1):
+        if other != first:
+            raise InputError(
+                f"The hosts differ: {what} is {first} on host 0 and {other} on host {host}. "
+                "Check that all of them can read the run folder, and run the command again."
+            )
 
 
 def on_first(job: Callable[[], object]) -> None:

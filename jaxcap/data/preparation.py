@@ -1,7 +1,6 @@
 """From a config to its prepared dataset, doing only the work that is not in the cache."""
 
 import collections
-import dataclasses
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,7 +29,7 @@ def source_folder(data: DataConfig) -> Path:
         return as_path(data.path)
     if data.scenes is None:
         raise InputError("This config needs a dataset. Add data.path=FOLDER to the command.")
-    key = fingerprint([GENERATOR_VERSION, dataclasses.asdict(data.scenes)])
+    key = fingerprint([GENERATOR_VERSION, data.scenes.to_json()])
     return cache_folder() / "scenes" / key
 
 

@@ -2,7 +2,7 @@
 
 It holds the prepared dataset's files, of which the manifest is written last, and:
 
-shared.json        format version, the entry's name in the cache, and each file's size
+shared.json        format version, the entry's name in the cache, each file's size, and settings
 scenes-<key>.zip   generated scenes, which another processor might render a little differently
 """
 
@@ -22,6 +22,7 @@ from jaxcap.files import (
     check_format_version,
     copy_file,
     exists,
+    file_stamp,
     open_binary,
     read_json,
     remove_tree,
@@ -58,11 +59,14 @@ class SharedCopy:
                 "Set data.prepared to a new folder."
             )
 
-    def store(self, dataset: prepared.PreparedDataset, scenes: Path | None) -> None:
+    def store(
+        self, dataset: prepared.PreparedDataset, settings: dict[str, Any], scenes: Path | None
+    ) -> None:
+        """`settings` are the config keys that shaped it, and that its manifest does not show."""
         logger.info("Storing the prepared dataset in %s", self.path)
         sizes = {name: (dataset.folder / name).stat().st_size for name in _names(dataset.folder)}
         listing = {"format_version": FORMAT_VERSION, "key": dataset.folder.name, "files": sizes}
-        write_json(self.path / _LISTING, listing)
+        write_json(self.path / _LISTING, listing | {"settings": settings})
         if scenes:
             with tempfile.TemporaryDirectory(dir=scenes.parent) as scratch:
                 with zipfile.ZipFile(packed := Path(scratch, "scenes.zip"), "w") as archive:
@@ -75,19 +79,29 @@ class SharedCopy:
                 copy_file(dataset.folder / name, self.path / name)
                 bar.update(sizes[name])
 
+    def check_settings(self, settings: dict[str, Any]) -> None:
+        file = self.path / _LISTING
+        stored = self._read_listing(file).get("settings", {}) if file.exists() else settings
+        for key, value in settings.items():
+            if stored.get(key) != value:
+                raise InputError(
+                    f"{self.path} was prepared with {key}={stored.get(key)}, and here it is "
+                    f"{value}. Set data.prepared to a new folder."
+                )
+
     def fetch(self) -> prepared.PreparedDataset:
         """The dataset in this machine's cache. An interrupted copy goes on where it stopped."""
-        key, sizes = self._read_listing()
+        key, sizes = self._key_and_sizes()
         folder = cache_folder() / "prepared" / key
         unfinished = folder.with_name(f"{key}-unfinished")
         with building(unfinished):
             if not folder.exists():
                 lacking = {n: size for n, size in sizes.items() if not (unfinished / n).exists()}
-                check_disk_space(unfinished, total := sum(filter(None, lacking.values())))
+                check_disk_space(unfinished, total := sum(lacking.values()))
                 with progress_bar("Copying the prepared dataset", total, "B") as bar:
                     for name, size in lacking.items():
                         self._fetch_file(name, size, unfinished / name)
-                        bar.update(size or 0)
+                        bar.update(size)
                 unfinished.rename(folder)
         return prepared.PreparedDataset(folder)
 
@@ -104,25 +118,29 @@ class SharedCopy:
             raise self._incomplete(packed.name) from None
         unfinished.rename(folder)
 
-    def _fetch_file(self, name: str, size: int | None, target: Path) -> None:
+    def _fetch_file(self, name: str, size: int, target: Path) -> None:
         if not (self.path / name).is_file():
             raise self._incomplete(name)
         copy_file(self.path / name, target)
-        if size not in (None, target.stat().st_size):
+        if size != target.stat().st_size:
             target.unlink()
             raise self._incomplete(name)
 
-    def _read_listing(self) -> tuple[str, dict[str, int | None]]:
+    def _key_and_sizes(self) -> tuple[str, dict[str, int]]:
         if not (file := self.path / _LISTING).exists():  # It was copied by hand from a cache.
             key = fingerprint([self.read_manifest(), read_json(self.path / "statistics.json")])
-            return key, dict.fromkeys(_names(self.path))
+            return key, {name: file_stamp(self.path / name)[0] for name in _names(self.path)}
+        listing = self._read_listing(file)
+        return listing["key"], listing["files"]
+
+    def _read_listing(self, file: Path) -> dict[str, Any]:
         listing = read_json(file)
         check_format_version(listing, FORMAT_VERSION, file)
         key, sizes = listing.get("key"), listing.get("files")
         is_sound = isinstance(key, str) and key.isalnum() and isinstance(sizes, dict)
         if not (is_sound and all(map(_stays_inside, sizes))):
             raise self._incomplete(_LISTING)
-        return key, sizes
+        return listing
 
     def _archive_of(self, scenes: Path) -> Path:
         return self.path / f"scenes-{scenes.name}.zip"

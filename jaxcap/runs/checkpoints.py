@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import time
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 _ITEMS = ("params", "optimizer")
 _METRICS = "metrics/metrics"  # Where Orbax keeps them.
+_SECONDS_BEFORE_RETRY = 1.0
 
 
 class DamagedCheckpointError(InputError):
@@ -105,6 +107,8 @@ class Checkpoints:
         try:
             handler = ocp.StandardCheckpointHandler(multiprocessing_options=_this_host_alone())
             tree = handler.restore(_for_orbax(folder / item), args=request)
+        except MemoryError:
+            raise
         except Exception as error:  # Orbax and TensorStore fail with many types.
             raise DamagedCheckpointError(folder) from error
         # The first release stored no checksums.
@@ -114,8 +118,15 @@ class Checkpoints:
 
     def set_aside_damaged(self, place: Path) -> None:
         """Moves each checkpoint that cannot be resumed from into `place`, and says so."""
-        damaged = [step for step in self._metrics if not self._is_whole(step)]
+        if damaged := [step for step in self._metrics if not self._is_whole(step)]:
+            time.sleep(_SECONDS_BEFORE_RETRY)  # A network disk or a bucket fails now and then.
+            damaged = [step for step in damaged if not self._is_whole(step)]
         last_good = max(self._metrics.keys() - damaged, default=0)
+        if damaged and not last_good:
+            raise InputError(
+                f"No checkpoint in {self._folder} can be read. If its disk is sound, they are "
+                "damaged: copy them again, or delete that folder to train from the start."
+            )
         for step in damaged:
             if self._is_superseded(step):  # A kill cut its deletion short.
                 remove_tree(self._folder / str(step))
@@ -145,8 +156,7 @@ class Checkpoints:
                 self.restore(step, item)
         except (InputError, LookupError, TypeError):
             return False
-        # In a bucket a checkpoint has its final name from the start.
-        return ocp.path.step.is_path_finalized(_for_orbax(folder))
+        return True
 
     def _read_metrics(self, step: int) -> dict[str, float]:
         try:

@@ -1,5 +1,6 @@
 """The run folder: its files, and the rules for starting or resuming a run in it."""
 
+import contextlib
 import functools
 import importlib.metadata
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from jaxcap.files import (
     as_path,
     check_format_version,
     exists,
+    in_bucket,
     names_in,
     read_json,
     write_json,
@@ -59,6 +61,13 @@ class RunFolder:
     @functools.cached_property
     def lease(self) -> Lease:
         return Lease(self.path)
+
+    def refresh(self) -> None:
+        """Lists its folders, after which NFS shows what another host has just written there."""
+        if not in_bucket(self.path):
+            for folder in (*reversed(self.path.parents), self.path, self._stages):
+                with contextlib.suppress(OSError):
+                    names_in(folder)
 
     def groups_source(self, config: Config) -> Path | None:
         """This run's own copy of the VSE++ run or the file that `data.groups` names."""
@@ -189,7 +198,10 @@ class RunFolder:
 
 
 def steps_in(checkpoints: Path) -> list[int]:
-    return sorted(int(name) for name in _names_in(checkpoints) if name.isdecimal())
+    names = [name for name in _names_in(checkpoints) if name.isdecimal()]
+    if in_bucket(checkpoints):  # There a checkpoint has its final name before it is complete.
+        names = [name for name in names if exists(checkpoints / name / "commit_success.txt")]
+    return sorted(map(int, names))
 
 
 def _names_in(folder: Path) -> list[str]:

@@ -57,10 +57,14 @@ def fit(config: Config, workdir: PathLike) -> Run:
         else:
             warm_start = _start(config, folder, dataset, training)
 
+        folder.refresh()
         objective, sampler = _objective(config, dataset, training, folder)
+        hosts.check_same("the first batch", next(sampler.choices(0))[1].tolist())
         _warn_of_unfinished_decay(config.train)
         loop.train(objective, _within_max_epochs(config, sampler), folder, warm_start)
+        folder.refresh()
         run = Run(folder, config)
+        hosts.check_same("the best checkpoint", run.step)
         finish(run, source, dataset)
     return run
 
@@ -96,6 +100,7 @@ def _start(
     warm_start = None
     if start := stages.complete_stages(config, folder, dataset.manifest, fit):
         earlier = Trained.load(start)
+        hosts.check_same("the step to start from", earlier.step)
         logger.info("Starting from step %d of %s.", earlier.step, start.path)
         vocabulary, statistics = earlier.vocabulary.extended(vocabulary), earlier.statistics
         warm_start = functools.partial(inherit, earlier, len(vocabulary))

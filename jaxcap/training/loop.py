@@ -64,6 +64,7 @@ def _train(
 ) -> None:
     settings, devices = config.train, parallel.device_count()
     step = checkpoints.latest_step or 0
+    hosts.check_same("the latest checkpoint", [step, checkpoints.stale])
     if step >= settings.steps or _has_stalled(checkpoints, settings):
         logger.info("%s has already trained for %d steps.", folder.path, step)
         return

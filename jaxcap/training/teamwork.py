@@ -12,7 +12,7 @@ from jaxcap.errors import InputError
 from jaxcap.runs.folder import PATH_KEYS, RunFolder
 from jaxcap.training import parallel
 
-_SECONDS_TO_APPEAR = 10  # A network disk shows other machines a new file late.
+_SECONDS_TO_APPEAR = 75  # NFS may take a minute to show other machines a new file.
 
 
 @contextlib.contextmanager
@@ -24,6 +24,7 @@ def sole_use_of(folder: RunFolder) -> Iterator[None]:
         deadline = time.monotonic() + _SECONDS_TO_APPEAR
         while not (sees_it := folder.lease.is_visible()) and time.monotonic() < deadline:
             time.sleep(0.5)
+            folder.refresh()
         if False in (sights := hosts.gather(sees_it)):
             raise InputError(
                 f"Host {sights.index(False)} does not see what host 0 writes in {folder.path}. "

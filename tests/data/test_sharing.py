@@ -9,8 +9,11 @@ import pytest
 from jaxcap import InputError, load_config, load_run
 from jaxcap.cli import main
 from jaxcap.data.material import open_material
+from jaxcap.data.preparation import source_folder
 from jaxcap.data.sharing import SharedCopy
+from jaxcap.files import write_text
 from jaxcap.runs import checkpoints
+from jaxcap.runs.folder import RunFolder
 from tests import toys
 from tests.training.trainers import latest_params
 
@@ -70,11 +73,23 @@ def test_a_folder_copied_from_a_cache_serves_too(change_config, tmp_path, new_ma
 def test_generated_scenes_travel_with_their_features(change_config, tmp_path):
     dataset = open_material(load_config(change_config)).prepare()
     scenes = shutil.copytree(change_config.parent / "data", tmp_path / "here" / "0123")
-    SharedCopy(tmp_path / "shared").store(dataset, scenes)
+    SharedCopy(tmp_path / "shared").store(dataset, {"data.scenes.seed": 1}, scenes)
     SharedCopy(tmp_path / "shared").fetch_scenes(copy := tmp_path / "there" / "0123")
     assert (copy / "aft/5.png").read_bytes() == (scenes / "aft/5.png").read_bytes()
     SharedCopy(tmp_path / "shared").fetch_scenes(other := tmp_path / "there" / "4567")
     assert not other.exists()
+    with pytest.raises(InputError, match=r"prepared with data\.scenes\.seed=1, and here it is 2"):
+        SharedCopy(tmp_path / "shared").check_settings({"data.scenes.seed": 2})
+
+
+def test_the_first_releases_scenes_are_still_found_in_the_cache():
+    assert source_folder(load_config("quickstart").data).name == "5d67c9e7cde68da7"
+
+
+def test_a_checkpoint_in_a_bucket_counts_only_once_it_is_complete(bucket):
+    for file in ("1/commit_success.txt", "2/_CHECKPOINT_METADATA"):
+        write_text(bucket / "run" / "checkpoints" / file, "")
+    assert RunFolder(f"{bucket.url}/run").steps_done == 1
 
 
 def test_other_features_or_examples_are_refused(change_config, shared, tmp_path):

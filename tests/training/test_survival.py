@@ -13,7 +13,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 import pytest
 
-from jaxcap import fit, load_config, load_run
+from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.cli import main
 from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.training.monitor import Monitor
@@ -28,6 +28,11 @@ def unbroken(change_config, tmp_path_factory):
     short = {"train.steps": STEPS, "train.validate_every": 8, "train.checkpoint_every": 6}
     config = load_config(change_config, short | {"train.log_every": 12})
     return fit(config, tmp_path_factory.mktemp("unbroken"))
+
+
+@pytest.fixture(autouse=True)
+def no_pause(monkeypatch):
+    monkeypatch.setattr("jaxcap.runs.checkpoints._SECONDS_BEFORE_RETRY", 0)
 
 
 def assert_same_run(first, second):
@@ -182,6 +187,18 @@ def test_a_deletion_that_a_kill_cut_short_is_finished_but_a_damaged_best_is_kept
     Checkpoints(folder, read_only=True).set_aside_damaged(tmp_path / "damaged")
     assert sorted(entry.name for entry in folder.iterdir()) == ["3", "4"]
     assert [entry.name[:2] for entry in (tmp_path / "damaged").iterdir()] == ["1-"]
+
+
+def test_a_disk_that_cannot_be_read_is_not_taken_for_damage(unbroken, tmp_path, monkeypatch):
+    def failing(*_, **__):
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    run = shutil.copytree(unbroken.path, tmp_path / "run")
+    before = sorted(run.rglob("*"))
+    monkeypatch.setattr(ocp.StandardCheckpointHandler, "restore", failing)
+    with pytest.raises(InputError, match=r"No checkpoint in .* can be read"):
+        fit(unbroken.config, run)
+    assert sorted(run.rglob("*")) == before
 
 
 def test_the_next_best_checkpoint_captions_in_place_of_a_damaged_one(
