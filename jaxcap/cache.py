@@ -31,7 +31,7 @@ def use_compilation_cache() -> None:
     from jax.experimental.compilation_cache import compilation_cache
 
     # Only host 0 would write it, and on GPUs the others then wait for its share of the autotuning.
-    if jax.config.jax_compilation_cache_dir is not None or jax.distributed.is_initialized():
+    if jax.config.values["jax_compilation_cache_dir"] or jax.distributed.is_initialized():
         return
     try:
         (folder := cache_folder() / "compiled").mkdir(parents=True, exist_ok=True)
