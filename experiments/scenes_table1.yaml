@@ -20,26 +20,26 @@ rows:
 
   - name: DUDA (short)
     config: scenes/duda
-    overrides: {train.steps: 2500, train.decay_steps: 2500}
+    overrides: {train.steps: 4000, train.decay_steps: 4000}
   - name: M-VAM (short)
     config: scenes/mvam
-    overrides: {train.steps: 2500, train.decay_steps: 2500}
+    overrides: {train.steps: 4000, train.decay_steps: 4000}
   - name: DUDA + CC (short)
     config: scenes/duda
-    overrides: {loss.cycle: 0.001, train.steps: 2500, train.decay_steps: 2500}
+    overrides: {loss.cycle: 0.001, train.steps: 4000, train.decay_steps: 4000}
   - name: M-VAM + CC (short)
     config: scenes/mvam
-    overrides: {loss.cycle: 0.001, train.steps: 2500, train.decay_steps: 2500}
+    overrides: {loss.cycle: 0.001, train.steps: 4000, train.decay_steps: 4000}
   - name: VACC (short)
     config: scenes/vacc
-    overrides: {train.steps: 2500, train.decay_steps: 2500}
+    overrides: {train.steps: 4000, train.decay_steps: 4000}
   - name: M-VAM (U, short)
     config: scenes/mvam
     overrides:
       loss.cycle: 0.001
       model.cycle_inputs: unchanged
-      train.steps: 2500
-      train.decay_steps: 2500
+      train.steps: 4000
+      train.decay_steps: 4000
   - name: VACC (I, short)
     config: scenes/vacc
-    overrides: {model.cycle_inputs: images, train.steps: 2500, train.decay_steps: 2500}
+    overrides: {model.cycle_inputs: images, train.steps: 4000, train.decay_steps: 4000}

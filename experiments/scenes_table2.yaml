@@ -4,7 +4,7 @@
 #   jaxcap sweep experiments/scenes_table2.yaml
 title: VACC's ablation on generated scenes
 metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
-overrides: {train.steps: 2500, train.decay_steps: 2500}
+overrides: {train.steps: 4000, train.decay_steps: 4000}
 rows:
   - name: VP
     config: scenes/vacc

@@ -1,4 +1,4 @@
-# A small VACC for a few hundred pairs of your own, in a table with before, after and caption.
+# Our own model, SlotMatch, for a few hundred pairs in a table with before, after and caption.
 #
 #   python -m jaxcap.train --config custom/change data.path=pairs.csv
 #
@@ -12,16 +12,15 @@ features:
   image_height: 160
   image_width: 160
 model:
-  name: vacc
+  name: slotmatch
   width: 64
   embedding_size: 64
-  match_channels: 2
-  gate_channels: 16
+  cells: 48
+  slots: 16
   dropout: 0.1
   feature_dropout: 0.2
 loss:
-  cycle: 0.001
-  sparsity: 0.00125
+  contrast: 0.1
 train:
   steps: 5000
   max_epochs: 150

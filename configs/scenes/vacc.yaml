@@ -4,11 +4,12 @@
 #
 # Expected result: not run here. These are not CLEVR-DC's scenes, so no paper's figure applies.
 data:
-  scenes:  # Four to seven objects. 12,800 pairs train, 800 validate and 2,400 test.
-    pairs: 16000
-    test_fraction: 0.15
-    image_width: 192
-    image_height: 128
+  scenes:  # Four to seven objects. 28,000 pairs train, 1,600 validate and 2,400 test.
+    pairs: 32000
+    test_fraction: 0.075
+    image_width: 288
+    image_height: 192
+    variety: 1
   max_caption_length: 10  # Holds all but 2% of the captions.
 features:
   backbone: timm/resnet18.a1_in1k
@@ -26,13 +27,13 @@ loss:
   cycle: 0.001
   sparsity: 0.00125
 train:
-  steps: 5000
-  batch_size: 32
+  steps: 8000
+  batch_size: 64
   captions_per_example: 4
   optimizer: muon
   learning_rate: 1e-2
   warmup_steps: 50
-  decay_steps: 5000
+  decay_steps: 8000
   adam_beta2: 0.98
   weight_decay: 0.15
   clip_norm: 1

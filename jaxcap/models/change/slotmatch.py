@@ -35,6 +35,18 @@ class _Memory(NamedTuple):
 
 
 class SlotMatchCaptioner(ContrastiveCaptioner):
+    """`docs/baselines.md` describes each step.
+
+    Attributes:
+      cells: How many of an image's most salient cells are kept.
+      slots: How many slots they are gathered into. It should exceed the number of objects.
+      layers: Of self-attention among the slots of both images.
+      dropout: The rate in the speaker.
+      feature_dropout: The dropout rate on the backbone's features.
+      one_to_one: Whether slots compete for their matches.
+      geometry: Whether the model sees how well each match fits the others' layout.
+    """
+
     width: Count = 64
     embedding_size: Count = 64
     cells: Count = 48

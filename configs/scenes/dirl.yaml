@@ -1,0 +1,18 @@
+# DIRL+CCR on the scenes and features of scenes/vacc, for as long as VACC trains there.
+#
+#   python -m jaxcap.train --config scenes/dirl
+#
+# Expected result: not run here. These are not CLEVR-DC's scenes, so no paper's figure applies.
+extends: scenes/vacc
+model:
+  name: dirl
+  heads: 2
+  dropout: 0  # As in its rivals.
+loss:
+  cycle: 0
+  sparsity: 0
+  decorrelation: 0.03
+  contrast: 0.05
+train:
+  steps: 4000
+  decay_steps: 4000

@@ -1,0 +1,16 @@
+# Our model against VACC and DIRL+CCR, on the same scenes and features. Each config's steps take
+# about as long on two processor cores. The last row has a finer grid and more time.
+#
+#   jaxcap sweep experiments/scenes_models.yaml
+title: Change models on generated scenes
+seeds: [0, 1, 2]
+metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
+rows:
+  - name: VACC
+    config: scenes/vacc
+  - name: DIRL+CCR
+    config: scenes/dirl
+  - name: SlotMatch
+    config: scenes/slotmatch
+  - name: SlotMatch, recommended
+    config: scenes/recommended
