@@ -61,5 +61,12 @@ def fit_layout(
     predicted = jnp.stack([a * dx + b * dy + su / n, c * dx + d * dy + sv / n], axis=-1)
     along_x, along_y = solve(dx, dy)
     leverage = jnp.maximum(dx * along_x + dy * along_y, 0)
-    each = (z[..., :-1] for z in (error, leverage, support, determinant))
-    return LayoutFit(predicted[..., :-1, :], *each, error[..., -1:], determinant[..., -1:])
+    return LayoutFit(
+        predicted=predicted[..., :-1, :],
+        error=error[..., :-1],
+        leverage=leverage[..., :-1],
+        support=support[..., :-1],
+        determinant=determinant[..., :-1],
+        whole_error=error[..., -1:],
+        whole_determinant=determinant[..., -1:],
+    )
