@@ -7,6 +7,7 @@ from typing import Any, get_type_hints
 
 import yaml
 
+from jaxcap.config.former import as_intended
 from jaxcap.config.schema import Config, ModelConfig
 from jaxcap.config.sources import Setting, read_layers, read_override
 from jaxcap.config.values import is_whole_number, parse_value, without_none
@@ -24,7 +25,7 @@ def load_config(name_or_file: PathLike, overrides: Overrides = ()) -> Config:
       name_or_file: For example `"quickstart"` or `"my_run.yaml"`.
       overrides: For example `["train.steps=100"]` or `{"train.steps": 100}`.
     """
-    layers = [*read_layers(name_or_file), parse_overrides(overrides)]
+    layers = as_intended([*read_layers(name_or_file), parse_overrides(overrides)])
     name = _last(layers, "model.name") or Setting(None, str(name_or_file))
     options = _model_options(name)
     types = dict(_key_types(Config))

@@ -107,6 +107,6 @@ def _drawable(arrays: dict[str, np.ndarray], group: Features, words: int) -> dic
 
 
 def _vector_names(narrator: Narrator, count: int) -> list[str]:
-    encoder: Any = getattr(narrator.model, "encoder", None)
+    encoder: Any = getattr(narrator.model, "encoder", narrator.model)
     names = getattr(encoder, "vector_names", _VECTOR_NAMES.get(type(encoder), ()))
     return list(names) if len(names) == count else [f"vector {n + 1}" for n in range(count)]

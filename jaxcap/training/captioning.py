@@ -3,16 +3,20 @@
 from typing import Any
 
 from jaxcap.data.sampler import Sampler
+from jaxcap.models.change.contrastive import ContrastiveCaptioner
 from jaxcap.runs.evaluation import Evaluator
 from jaxcap.runs.narrator import Narrator
 from jaxcap.training.caption_loss import CaptionLoss
+from jaxcap.training.contrastive_loss import ContrastiveLoss
 from jaxcap.training.sampled import SampledObjective
 
 
 class CrossEntropyObjective(SampledObjective):
     def __init__(self, narrator: Narrator, sampler: Sampler, evaluator: Evaluator | None):
         config = narrator.config
-        loss = CaptionLoss(
+        is_contrastive = isinstance(narrator.model, ContrastiveCaptioner)
+        kind: type[CaptionLoss] = ContrastiveLoss if is_contrastive else CaptionLoss
+        loss = kind(
             narrator.model,
             config.loss,
             narrator.statistics,

@@ -104,3 +104,11 @@ def test_a_config_that_two_parents_extend_counts_once():
     assert (config.model.name, config.model.options["encoder_layers"]) == ("m2", 3)
     assert config.model.options["group_attention"]
     assert config.train == load_config("coco/m2").train
+
+
+def test_custom_change_is_still_a_vacc_for_those_who_set_its_keys(tmp_path):
+    assert load_config("custom/change", ["model.width=32"]).model.name == "slotmatch"
+    for override in ("model.gate_channels=8", "loss.cycle=0.1", "model.name=duda"):
+        assert load_config("custom/change", override) == load_config("custom/change_vacc", override)
+    (tmp_path / "mine.yaml").write_text("extends: custom/change\nmodel: {match_channels: 4}")
+    assert load_config(tmp_path / "mine.yaml").model.options["gate_channels"] == 16

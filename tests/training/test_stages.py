@@ -168,7 +168,7 @@ def test_fine_tuning_learns_a_users_spelling_and_stops_early(
         "train.patience": 2,
         "train.max_epochs": 1000,
     }
-    run = fit(load_config("custom/change_vacc", overrides), tmp_path / "run")
+    run = fit(load_config("custom/change", overrides), tmp_path / "run")
 
     assert run.config.features == change_run.config.features
     old, new = (read(path / "vocabulary.json")["words"] for path in (change_run.path, run.path))
