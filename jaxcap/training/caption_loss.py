@@ -54,7 +54,7 @@ class CaptionLoss:
         self, params: Any, batch: Batch, tokens: jax.Array, keys: jax.Array
     ) -> tuple[jax.Array, dict[str, Tally]]:
         """The logits of `tokens [B, K, T]`, and the auxiliary terms."""
-        outputs = self._forward_by_group(params, batch, tokens, keys)
+        outputs = self._outputs(params, batch, tokens, keys)
         words = _joined(losses.distinctive_words(self._grouped(batch.word_sets)))
         terms = {}
         if self.config.distinctive_words:
@@ -91,7 +91,7 @@ class CaptionLoss:
     def constrain(self, params: Any) -> Any:
         return self.model.constrain(params)
 
-    def _forward_by_group(
+    def _outputs(
         self, params: Any, batch: Batch, tokens: jax.Array, keys: jax.Array
     ) -> dict[str, Any]:
         """`_forward` in the chosen precision, with each example's dropout. Returns float32."""

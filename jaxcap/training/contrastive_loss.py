@@ -25,7 +25,7 @@ class ContrastiveLoss(CaptionLoss):
     model: ContrastiveCaptioner
 
     def terms(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Tally]:
-        outputs = self._forward_by_group(params, batch, batch.captions, keys)
+        outputs = self._outputs(params, batch, batch.captions, keys)
         per_example = {}
         if self.config.contrast:
             first, second = outputs["contrast"]
