@@ -26,6 +26,9 @@ _SMALLEST_MESSAGE = 2**16  # Each size of message is compiled anew.
 def joined(coordinator: str | None, count: int | None, index: int | None) -> Iterator[None]:
     """Joins the other hosts for the rest of the process. Without an address, JAX finds them."""
     _initialize(coordinator, count, index)
+    if jax.default_backend() == "cpu":
+        # With JAX 0.12, processes hang in a step's collectives once it comes from a user's cache.
+        jax.config.update("jax_enable_compilation_cache", False)
     try:
         wait_for_all()  # Connects now, while no host is minutes behind another.
         yield

@@ -3,6 +3,7 @@
 `JAXCAP_TEST_PLATFORM=cuda pytest tests/models` computes on a GPU instead, in full float32.
 """
 
+import gc
 import importlib.metadata
 import os
 import tempfile
@@ -41,6 +42,17 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAXCAP_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def room_for_compiled_programs():
+    """Every kernel is mapped into memory, and Linux allows a process about 65,000 mappings."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 30_000:
+        import jax
+
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture(scope="session")

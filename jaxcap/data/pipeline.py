@@ -38,6 +38,8 @@ def training_batches(sampler: Sampler, first_step: int) -> Iterator[Batch]:
         num_parallel_calls=_BATCHES_AHEAD,
         deterministic=True,
     )
-    for leaves in loaded.prefetch(_BATCHES_AHEAD).as_numpy_iterator():
+    options = tf.data.Options()
+    options.autotune.enabled = False  # There is nothing to tune, and its thread is slow to end.
+    for leaves in loaded.prefetch(_BATCHES_AHEAD).with_options(options).as_numpy_iterator():
         batch = jax.tree.unflatten(structure, leaves)
         yield batch._replace(features=resident(batch.examples)) if resident else batch

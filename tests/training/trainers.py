@@ -6,7 +6,7 @@ import time
 
 from jaxcap.runs.checkpoints import Checkpoints
 
-PATIENCE_SECONDS = 600
+PATIENCE_SECONDS = 300
 
 
 def latest_params(run, item="params"):
