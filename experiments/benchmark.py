@@ -221,6 +221,8 @@ def main() -> None:
     if unknown := set(names) - set(WORKS):
         parser.error(f"there is no row {min(unknown)!r}. Choose among {', '.join(WORKS)}.")
 
+    if options.precision != "float32":  # Captioning is always in float32.
+        names = [name for name in names if WORKS[name].trains]
     results = ((name, _in_own_process(measure, WORKS[name], options.precision)) for name in names)
     if options.json:
         print(json.dumps({name: result.seconds for name, result in results}))

@@ -6,6 +6,7 @@ from jaxcap.config.sources import SHIPPED, Setting, read_layers
 from jaxcap.files import as_path, exists
 
 _FILE, _FORMERLY = SHIPPED / "custom" / "change.yaml", SHIPPED / "custom" / "change_vacc.yaml"
+_NEWER_MODELS = ("slotmatch", "dirl")
 _KEYS_OF_VACC = {
     "loss.cycle",
     "loss.sparsity",
@@ -21,6 +22,9 @@ _KEYS_OF_VACC = {
 
 def as_intended(layers: Sequence[dict[str, Setting]]) -> list[dict[str, Setting]]:
     """Puts the former config in its place if a later layer needs another model than today's."""
+    names = [layer["model.name"] for layer in layers if "model.name" in layer]
+    if len(names) > 1 and names[-1].text in _NEWER_MODELS:
+        return list(layers)
     for place, layer in enumerate(layers):
         name, later = layer.get("model.name"), layers[place + 1 :]
         is_the_file = name and name.place.startswith(f"{_FILE},")

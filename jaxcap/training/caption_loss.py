@@ -43,7 +43,8 @@ class CaptionLoss:
     def init(self, key: jax.Array, batch: Batch) -> Any:
         """Parameters for just the modules that the chosen terms use."""
         group = jax.tree.map(lambda x: x[: self.group_size], batch)
-        return self.model.init(key, group, group.captions, method=self._forward)["params"]
+        in_float32 = dataclasses.replace(self, precision="float32")  # As fresh parameters are.
+        return self.model.init(key, group, group.captions, method=in_float32._forward)["params"]
 
     def terms(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Tally]:
         logits, terms = self.read(params, batch, batch.captions, keys)

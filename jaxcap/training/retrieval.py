@@ -30,7 +30,8 @@ class RetrievalLoss:
     precision: str = "float32"
 
     def init(self, key: jax.Array, batch: Batch) -> Any:
-        return self.model.init(key, batch, method=self._embed)["params"]
+        in_float32 = dataclasses.replace(self, precision="float32")  # As fresh parameters are.
+        return self.model.init(key, batch, method=in_float32._embed)["params"]
 
     def terms(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Tally]:
         params = for_computing(params, self.precision)

@@ -108,6 +108,7 @@ def test_a_config_that_two_parents_extend_counts_once():
 
 def test_custom_change_is_still_a_vacc_for_those_who_set_its_keys(tmp_path):
     assert load_config("custom/change", ["model.width=32"]).model.name == "slotmatch"
+    assert load_config("custom/change", ["model.name=dirl"]).loss.auxiliary == ["contrast"]
     for override in ("model.gate_channels=8", "loss.cycle=0.1", "model.name=duda"):
         assert load_config("custom/change", override) == load_config("custom/change_vacc", override)
     (tmp_path / "mine.yaml").write_text("extends: custom/change\nmodel: {match_channels: 4}")

@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 
 from jaxcap.models import (
+    Change,
     ChangeCaptioner,
     DIRLCaptioner,
     DUDAEncoder,
+    Encoding,
     Inputs,
     MeshedMemoryCaptioner,
     MVAMEncoder,
+    SlotMatchCaptioner,
     TransformerCaptioner,
     VACCEncoder,
 )
@@ -21,6 +24,7 @@ MODELS = {
     "duda": ChangeCaptioner(9, DUDAEncoder(4), 8, 4, dropout=0.5, embedding_relu=True),
     "mvam": ChangeCaptioner(9, MVAMEncoder(8), width=8, embedding_size=4),
     "dirl": DIRLCaptioner(9, 8, 4, heads=2, encoder_layers=1, dropout=0.5),
+    "slotmatch": SlotMatchCaptioner(9, 8, 4, cells=5, slots=3, layers=0, dropout=0.5),
     "m2": MeshedMemoryCaptioner(9, 8, 2, 12, 2, 2, 0.5, group_attention=True, memory_slots=3),
     "gdiscap": TransformerCaptioner(9, 8, 2, 12, 1, 2, dropout=0.5, group_attention=True),
 }
@@ -45,3 +49,16 @@ def test_cached_decoding_equals_full_decoding(model):
     assert_close(np.concatenate([piece.logits for piece in pieces], axis=2), full.logits)
     for name, weights in full.attention.items():
         assert_close(np.concatenate([piece.attention[name] for piece in pieces], axis=2), weights)
+
+
+def test_the_speaker_takes_vectors_that_are_narrower_than_its_weights():
+    model, vectors = MODELS["vacc"], np.float16(normal(2, 3, 8))
+    encoding, tokens = Encoding(Change(vectors, None, None, None), {}), np.ones((2, 1, 1), int)
+
+    def one_token(model):
+        cache = model.init_cache(encoding, 1, 4)
+        return cache, model.decode(encoding, tokens, cache).cache
+
+    params = random_params(model, encoding, tokens, method="decode")
+    states = jax.eval_shape(lambda: model.apply({"params": params}, method=one_token))
+    assert {state.dtype.name for state in jax.tree.leaves(states)} == {"float32"}

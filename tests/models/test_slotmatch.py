@@ -3,11 +3,16 @@
 import jax
 import numpy as np
 
+from jaxcap import load_config
 from jaxcap.models import Inputs, SlotMatchCaptioner
 from jaxcap.models.change.slot_layout import fit_layout
 from jaxcap.models.change.slotmatch import balance
 from jaxcap.models.change.slots import find_peaks
+from jaxcap.runs.narrator import Narrator
+from jaxcap.text.vocabulary import Vocabulary
+from jaxcap.training.captioning import CrossEntropyObjective
 from tests.reference import assert_close, normal
+from tests.training.test_step import STATISTICS, gradients_and_metrics, start
 
 
 def least_squares(sources, targets, weights):
@@ -59,3 +64,13 @@ def test_an_untrained_model_attends_to_the_added_object_wherever_the_others_go()
     attention = encode(jax.random.key(0))
     assert np.unravel_index(np.argmax(attention["after"]), (4, 6)) == (0, 4)
     assert attention["after"].max() > 2 * attention["before"].max()
+
+
+def test_the_contrast_term_is_trained_and_every_gradient_is_finite():
+    config = load_config("custom/change", ["model.width=8", "model.slots=3", "model.layers=1"])
+    narrator = Narrator(config, Vocabulary(list("abcdefgh")), STATISTICS)
+    loss = CrossEntropyObjective(narrator, None, None).loss
+    gradients, terms = gradients_and_metrics(loss, *start(loss), devices=1)
+    assert_close(terms["loss"], terms["cross_entropy"] + 0.1 * terms["contrast"])
+    assert all(np.isfinite(x).all() for x in jax.tree.leaves(gradients))
+    assert np.abs(gradients["matcher"]["key"]["kernel"]).max() > 1e-4

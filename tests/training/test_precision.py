@@ -8,10 +8,21 @@ import optax
 import pytest
 
 from experiments.benchmark import products
+from jaxcap.config import LossConfig
+from jaxcap.models import VSEPP, DIRLCaptioner, SlotMatchCaptioner
+from jaxcap.training.contrastive_loss import ContrastiveLoss
+from jaxcap.training.retrieval import RetrievalLoss
 from jaxcap.training.step import TrainState, make_train_step
 from tests.models.methods import tiny_batch, tiny_loss
 from tests.reference import assert_close
-from tests.training.test_step import gdiscap, gradients_and_metrics, start, vacc
+from tests.training.test_step import (
+    STATISTICS,
+    VOCABULARY,
+    gdiscap,
+    gradients_and_metrics,
+    start,
+    vacc,
+)
 
 
 @pytest.mark.parametrize("method", ["vacc", "duda", "mvam", "transformer", "m2"])
@@ -38,3 +49,29 @@ def test_gradients_in_bfloat16_are_close_to_those_in_float32(make_loss):
     assert_close(metrics["loss"], expected["loss"], 0.01)
     error = optax.tree.norm(optax.tree.sub(gradients, exact)) / optax.tree.norm(exact)
     assert 0 < error < 0.15
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        RetrievalLoss(VSEPP(VOCABULARY, 8, 4), STATISTICS, "bfloat16"),
+        *(
+            ContrastiveLoss(model, LossConfig(contrast=0.1), STATISTICS, precision="bfloat16")
+            for model in (
+                DIRLCaptioner(VOCABULARY, 4, 4, 1, 1, 1),
+                SlotMatchCaptioner(VOCABULARY, 8),
+            )
+        ),
+    ],
+    ids=["vsepp", "dirl", "slotmatch"],
+)
+def test_the_other_models_take_a_step_in_bfloat16(loss):
+    batch, optimizer = tiny_batch(loss.model), optax.sgd(1)
+    values = np.zeros((*batch.features.mask.shape, len(STATISTICS.mean)), np.float16)
+    batch = batch._replace(features=batch.features._replace(values=values))
+    params = jax.eval_shape(loss.init, jax.random.key(0), batch)
+    step = make_train_step(loss, optimizer, jax.random.key(1), 1)
+    state = TrainState(np.int32(0), params, optimizer.init(params))
+    traced, results = jax.make_jaxpr(step, return_shape=True)(state, batch)
+    assert {"bfloat16"} in [types for types, _ in products(traced.jaxpr)]
+    assert {x.dtype.name for x in jax.tree.leaves(results)} == {"float32", "int32"}

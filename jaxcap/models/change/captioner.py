@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import jax
+import jax.numpy as jnp
 
 from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs
 from jaxcap.models.change.cycle import CycleConsistency
@@ -36,7 +37,9 @@ class ChangeCaptioner(Captioner):
 
     def init_cache(self, encoding: Encoding, count: int, length: int) -> SpeakerState:
         vectors = encoding.memory.vectors
-        return self.speaker.start_state(len(vectors), count, vectors.dtype)
+        # An encoder's vectors may be narrower than the speaker's weights.
+        weights = jax.tree.leaves(self.speaker.variables.get("params", {}).get("total", {}))
+        return self.speaker.start_state(len(vectors), count, jnp.result_type(vectors, *weights))
 
     def decode(
         self,

@@ -46,9 +46,9 @@ class Speaker(nn.Module):
         pairs, count, _ = tokens.shape
         total = nn.relu(self.total(vectors.reshape(pairs, 1, -1)))  # Eq. 11
         total = self.drop(jnp.repeat(total, count, axis=1), not train)
-        words = self.embed(tokens).astype(vectors.dtype)
+        words = self.embed(tokens).astype(total.dtype)
         words = self.drop(nn.relu(words) if self.embedding_relu else words, not train)
-        state = self.start_state(pairs, count, vectors.dtype) if state is None else state
+        state = self.start_state(pairs, count, total.dtype) if state is None else state
         state, outputs, alpha = self.steps(state, words, total, vectors)
         logits = self.logits(self.drop(outputs, not train))  # Eq. 15
         return Decoded(logits, state, {"vectors": alpha})
@@ -78,13 +78,14 @@ class _Steps(nn.Module):
         attention = Dense(vectors.shape[1], name="attention")
         if self.is_initializing():
             attention(total)  # Flax cannot make parameters inside a loop.
+        w_alpha, b_alpha = (attention.variables["params"][name] for name in ("kernel", "bias"))
         from_total, from_vectors = linear(total, w_total) + b1, linear(vectors, w_vectors)
         from_words = linear(jnp.moveaxis(words, 2, 0), w_words) + b2
 
         def step(state: SpeakerState, from_word: jax.Array) -> tuple[SpeakerState, Any]:
             (c1, h1), (c2, h2) = state
             c1, h1 = lstm(c1, from_total + linear(h2, w_h2) + linear(h1, u1))  # Eq. 12
-            alpha = softmax(attention(h1))  # Eq. 13
+            alpha = softmax(linear(h1, w_alpha) + b_alpha)  # Eq. 13
             c2, h2 = lstm(c2, alpha @ from_vectors + from_word + linear(h2, u2))  # Eq. 14
             return ((c1, h1), (c2, h2)), (h2, alpha)
 
