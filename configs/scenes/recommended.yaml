@@ -1,4 +1,4 @@
-# Our own model on a finer grid, for under half an hour on two processor cores.
+# Our own model on a finer grid. Its steps are sized for under half an hour on two processor cores.
 #
 #   python -m jaxcap.train --config scenes/recommended
 #
