@@ -30,7 +30,9 @@ def _softmax(logits: jax.Array) -> jax.Array:
 
 
 @_softmax.defjvp
-def _softmax_jvp(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[jax.Array, ...]:
+def _softmax_jvp(
+    primals: tuple[jax.Array], tangents: tuple[jax.Array]
+) -> tuple[jax.Array, jax.Array]:
     """Needs only the output, where differentiating the formula would keep its parts too."""
     weights = _softmax(*primals)
     moved = weights * tangents[0]

@@ -66,7 +66,7 @@ class _JointDense(nn.Module):
     use_bias: bool = True
 
     @nn.compact
-    def __call__(self, grids: jax.Array, coordinates: jax.Array) -> jax.Array:
+    def __call__(self, grids: jax.Array, coordinates: np.ndarray) -> jax.Array:
         shape = (grids.shape[-1] + 2, self.features)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape)
         bias = self.param("bias", nn.initializers.zeros, shape[1:]) if self.use_bias else 0
