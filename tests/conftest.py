@@ -55,6 +55,13 @@ def room_for_compiled_programs():
         gc.collect()
 
 
+@pytest.fixture
+def without_reports(monkeypatch):
+    """Drawing takes a third of a toy run's time."""
+    monkeypatch.setattr("jaxcap.runs.illustration.store_gallery", lambda *_: None)
+    monkeypatch.setattr("jaxcap.report.write_report", lambda *_: None)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     if not SHARED_DATA.is_dir():

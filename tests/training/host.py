@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+import time
 from pathlib import Path
 
 import optax
@@ -26,6 +27,7 @@ def refusal(config, workdir):
 
 
 def main(address, index, folder):
+    hosts._HEARTBEAT_SECONDS = 20
     with hosts.joined(address, 2, index):
         print(refusal(load_config(folder / "vacc.yaml", {"seed": index}), folder / "unlike"))
         loop.make_optimizer = plain_sgd
@@ -38,7 +40,7 @@ def main(address, index, folder):
         def dying(monitor, step, metrics):
             if index == 1 and step == 12:
                 while not (folder / "two/killed/checkpoints/10").exists():
-                    pass
+                    time.sleep(0.01)
                 os.kill(os.getpid(), signal.SIGKILL)
 
         Monitor.trained = dying

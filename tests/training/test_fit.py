@@ -42,14 +42,6 @@ def test_gdiscap_learns_and_is_scored_for_distinctiveness(group_run):
     assert score(results, references, groups=groups, metrics=stored["test"]) == stored["test"]
 
 
-def test_an_extended_run_reaches_the_same_bits(change_run, change_config, tmp_path):
-    fit(load_config(change_config, ["train.steps=50"]), tmp_path)
-    fit(load_config(change_config), tmp_path)
-    np.testing.assert_equal(latest_params(tmp_path), latest_params(change_run.path))
-    fit(load_config(change_config, ["train.steps=50"]), tmp_path)
-    assert load_run(tmp_path).config.train.steps == 120
-
-
 def test_a_folder_without_a_checkpoint_takes_another_config(change_run, change_config, tmp_path):
     run = shutil.copytree(change_run.path, tmp_path / "run")
     shutil.rmtree(run / "checkpoints")

@@ -76,7 +76,7 @@ def folder(tmp_path_factory, change_run, group_run):
         two,
     ):
         assert two.wait(PATIENCE_SECONDS) == -9, logs(folder)
-        assert one.wait(120) == 1, logs(folder)
+        (folder / "status").write_text(str(one.wait(120)))
     (folder / "last_words").write_text(logs(folder)[0])
     return folder
 
@@ -108,7 +108,9 @@ def test_hosts_with_other_configs_are_refused(folder):
 
 
 def test_hosts_outlive_a_kill_stop_together_and_resume_on_other_devices(folder, monkeypatch):
-    assert "another host has stopped" in (folder / "last_words").read_text()
+    # A collective fails, or else it hangs until JAX misses the heartbeat and aborts.
+    messages = {"1": "another host has stopped", "-6": "stopped sending heartbeats"}
+    assert messages[(folder / "status").read_text()] in (folder / "last_words").read_text()
     run = RunFolder(folder / "two" / "killed")
     assert run.steps_done == 10
 

@@ -22,6 +22,8 @@ model: {name: vsepp, width: 16, embedding_size: 8}
 train: {steps: 1000, max_epochs: 20, batch_size: 16, learning_rate: 1e-2, best_metric: recall_sum}
 """
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 
 def colour_of(id_):
     return int(id_.removesuffix(".jpg")) % 4
@@ -168,6 +170,7 @@ def test_fine_tuning_learns_a_users_spelling_and_stops_early(
         "train.patience": 2,
         "train.max_epochs": 1000,
     }
+    monkeypatch.setattr("jaxcap.training.parallel.device_count", lambda: 1)  # Far quicker.
     run = fit(load_config("custom/change", overrides), tmp_path / "run")
 
     assert run.config.features == change_run.config.features

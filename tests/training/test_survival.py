@@ -19,6 +19,8 @@ from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.training.monitor import Monitor
 from tests.training.trainers import PATIENCE_SECONDS, latest_params, start_trainer, wait_until
 
+pytestmark = pytest.mark.usefixtures("without_reports")
+
 KILLS = int(os.environ.get("JAXCAP_TEST_KILLS", "3"))
 STEPS = 24 * -(-KILLS // 3)
 
@@ -80,6 +82,14 @@ def test_a_run_killed_again_and_again_ends_with_the_same_bits(unbroken, tmp_path
     assert_same_run(run, unbroken.path)
     assert "still alive" not in log.read_text()
     assert "is damaged" not in log.read_text()
+
+
+def test_an_extended_run_reaches_the_same_bits(unbroken, tmp_path):
+    short = load_config(unbroken.path / "config.yaml", ["train.steps=10"])
+    fit(short, tmp_path)
+    fit(unbroken.config, tmp_path)
+    np.testing.assert_equal(latest_params(tmp_path), latest_params(unbroken.path))
+    assert fit(short, tmp_path).config.train.steps == STEPS
 
 
 def test_signals_save_at_once_and_nothing_compiles_twice(unbroken, tmp_path, monkeypatch, capsys):
