@@ -170,7 +170,6 @@ def test_fine_tuning_learns_a_users_spelling_and_stops_early(
         "train.patience": 2,
         "train.max_epochs": 1000,
     }
-    monkeypatch.setattr("jaxcap.training.parallel.device_count", lambda: 1)  # Far quicker.
     run = fit(load_config("custom/change", overrides), tmp_path / "run")
 
     assert run.config.features == change_run.config.features
