@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -76,7 +77,8 @@ def folder(tmp_path_factory, change_run, group_run):
         two,
     ):
         assert two.wait(PATIENCE_SECONDS) == -9, logs(folder)
-        (folder / "status").write_text(str(one.wait(120)))
+        # JAX aborts if it misses the other's heartbeat before this one has left.
+        assert one.wait(120) in (1, -signal.SIGABRT), logs(folder)
     (folder / "last_words").write_text(logs(folder)[0])
     return folder
 
@@ -108,9 +110,9 @@ def test_hosts_with_other_configs_are_refused(folder):
 
 
 def test_hosts_outlive_a_kill_stop_together_and_resume_on_other_devices(folder, monkeypatch):
-    # A collective fails, or else it hangs until JAX misses the heartbeat and aborts.
-    messages = {"1": "another host has stopped", "-6": "stopped sending heartbeats"}
-    assert messages[(folder / "status").read_text()] in (folder / "last_words").read_text()
+    # A collective fails, or else it hangs until JAX gives up.
+    said = (folder / "last_words").read_text()
+    assert "another host has stopped" in said or "indicates that another task died" in said
     run = RunFolder(folder / "two" / "killed")
     assert run.steps_done == 10
 
