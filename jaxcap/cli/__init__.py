@@ -10,6 +10,7 @@ import logging
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from jaxcap import __version__, interruption
 from jaxcap.allocator import keep_freed_memory
@@ -38,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     command.add_arguments(parser)
     arguments = parser.parse_intermixed_args(argv[1:])
     _log_to_standard_error()
+    if sys.unraisablehook is sys.__unraisablehook__:
+        sys.unraisablehook = _report_unless_an_echo
     if name in _LONG_COMPUTATIONS:
         keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
@@ -67,6 +70,12 @@ def _choose_command(argv: Sequence[str]) -> str:
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     return parser.parse_args(argv).command
+
+
+def _report_unless_an_echo(unraisable: Any) -> None:
+    """When one array of a checkpoint fails, each of the others finds Orbax's loop closed."""
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)
 
 
 def _log_to_standard_error() -> None:
