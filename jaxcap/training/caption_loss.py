@@ -49,7 +49,7 @@ class CaptionLoss:
     def terms(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Tally]:
         logits, terms = self.read(params, batch, batch.captions, keys)
         per_token = losses.cross_entropy(logits, batch.captions, self.config.label_smoothing)
-        return terms | {"cross_entropy": Tally.of(per_token, _counted(batch, batch.captions))}
+        return terms | {"cross_entropy": Tally.of(per_token, counted_tokens(batch, batch.captions))}
 
     def read(
         self, params: Any, batch: Batch, tokens: jax.Array, keys: jax.Array
@@ -60,7 +60,7 @@ class CaptionLoss:
         terms = {}
         if self.config.distinctive_words:
             per_token = losses.distinctive_word_loss(outputs["logits"], words[:, None])
-            terms["distinctive_words"] = Tally.of(per_token, _counted(batch, tokens))
+            terms["distinctive_words"] = Tally.of(per_token, counted_tokens(batch, tokens))
 
         per_example = {}
         if self.config.cycle:
@@ -117,7 +117,7 @@ class CaptionLoss:
         return jax.tree.map(lambda x: x.reshape(-1, self.group_size, *x.shape[1:]), tree)
 
 
-def _counted(batch: Batch, tokens: jax.Array) -> jax.Array:
+def counted_tokens(batch: Batch, tokens: jax.Array) -> jax.Array:
     return (tokens != PAD) & batch.is_target[:, None, None]
 
 

@@ -12,9 +12,8 @@ from jaxcap.data.batch import Batch
 from jaxcap.decoding.common import previous_tokens
 from jaxcap.models import Inputs
 from jaxcap.models.change.contrastive import ContrastiveCaptioner
-from jaxcap.text.vocabulary import PAD
 from jaxcap.training import parallel
-from jaxcap.training.caption_loss import CaptionLoss
+from jaxcap.training.caption_loss import CaptionLoss, counted_tokens
 from jaxcap.training.objective import Tally
 
 
@@ -44,7 +43,7 @@ class ContrastiveLoss(CaptionLoss):
 
         smoothing = self.config.label_smoothing
         per_token = losses.cross_entropy(outputs["logits"], batch.captions, smoothing)
-        counted = (batch.captions != PAD) & batch.is_target[:, None, None]
+        counted = counted_tokens(batch, batch.captions)
         return terms | {self.main_term: Tally.of(per_token, counted)}
 
     def weights(self, means: Mapping[str, jax.Array]) -> dict[str, jax.Array | float]:

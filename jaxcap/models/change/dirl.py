@@ -17,7 +17,13 @@ from jaxcap.errors import InputError
 from jaxcap.models.captioner import Decoded, Encoding, Inputs
 from jaxcap.models.change.contrastive import ContrastiveCaptioner
 from jaxcap.models.change.matching import drop_channels
-from jaxcap.models.image.blocks import AttentionBlock, FeedForwardBlock, KeysAndValues, sinusoids
+from jaxcap.models.image.blocks import (
+    AttentionBlock,
+    FeedForwardBlock,
+    KeysAndValues,
+    attend_to_past,
+    sinusoids,
+)
 from jaxcap.models.layers import Dense
 from jaxcap.ranges import Count, Fraction
 from jaxcap.text.vocabulary import PAD
@@ -167,15 +173,7 @@ class _DecoderLayer(nn.Module):
         *,
         train: bool,
     ) -> tuple[jax.Array, KeysAndValues, dict[str, jax.Array]]:
-        said = self.self_attention.project(x)
-        if past is not None:
-            said = jax.tree.map(
-                lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, positions[0], 3),
-                past,
-                said,
-            )
-        causal = jnp.arange(said.keys.shape[3]) <= positions[:, None]
-        text, _ = self.self_attention(x, said, causal, train=train)
+        text, said = attend_to_past(self.self_attention, x, positions, past, train=train)
         queries = jax.lax.collapse(text, 1, 3)
         seen = self.cross_attention(queries, memory, _everything(), train=train)[0].reshape(x.shape)
         return self.feed_forward(seen, train=train), said, {"text": text, "seen": seen}

@@ -61,6 +61,26 @@ class FeedForwardBlock(nn.Module):
         return nn.LayerNorm(self.epsilon, name="norm")(x + output)
 
 
+def attend_to_past(
+    block: AttentionBlock,
+    x: jax.Array,
+    positions: jax.Array,
+    past: KeysAndValues | None,
+    *,
+    train: bool,
+) -> tuple[jax.Array, KeysAndValues]:
+    """Causal self-attention of `x [B, K, T, D]`, and the past with `x` written into it."""
+    seen = block.project(x)
+    if past is not None:
+        seen = jax.tree.map(
+            lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, positions[0], 3),
+            past,
+            seen,
+        )
+    causal = jnp.arange(seen.keys.shape[3]) <= positions[:, None]
+    return block(x, seen, causal, train=train)[0], seen
+
+
 def _scores(queries: jax.Array, keys: jax.Array) -> jax.Array:
     """`queries @ keys.mT`, in the one form for which a CPU does not copy the keys at each token."""
     shared = jnp.broadcast_shapes(queries.shape[:-2], keys.shape[:-2])

@@ -5,9 +5,13 @@ Shapes: B photos, N regions, D width, K captions, T tokens.
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 
-from jaxcap.models.image.blocks import AttentionBlock, FeedForwardBlock, KeysAndValues
+from jaxcap.models.image.blocks import (
+    AttentionBlock,
+    FeedForwardBlock,
+    KeysAndValues,
+    attend_to_past,
+)
 
 
 class _Layer(nn.Module):
@@ -50,15 +54,7 @@ class DecoderLayer(_Layer):
         train: bool,
     ) -> tuple[jax.Array, KeysAndValues, jax.Array]:
         """Returns the output `[B, K, T, D]`, the new past, and the attention `[B, K, T, N]`."""
-        seen = self.self_attention.project(x)
-        if past is not None:
-            seen = jax.tree.map(
-                lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, positions[0], 3),
-                past,
-                seen,
-            )
-        causal = jnp.arange(seen.keys.shape[3]) <= positions[:, None]
-        x, _ = self.self_attention(x, seen, causal, train=train)
+        x, seen = attend_to_past(self.self_attention, x, positions, past, train=train)
 
         # A photo's captions form one row of queries, so its memory is never copied.
         queries = x.reshape(len(x), -1, self.width)
