@@ -23,6 +23,7 @@ COMMANDS = {
     "score": "Score any model's captions against references.",
     "report": "Write one page of curves, scores and examples for one run or several.",
     "sweep": "Train several configs and seeds, and write their table and figures.",
+    "study": "Write a user study in which people match captions to photos, or score it.",
     "check": "Say what a dataset holds and what is wrong with it.",
     "prepare": "Extract a dataset's features ahead of training.",
     "generate": "Render a CLEVR-style change dataset.",
