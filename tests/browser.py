@@ -21,13 +21,15 @@ FLAGS = (
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
+def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not (chromium and (driver := shutil.which("chromedriver"))):
         pytest.skip("needs chromium and chromedriver on the PATH")
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
-    for flag in (*FLAGS, f"--user-data-dir={tmp_path_factory.mktemp('profile')}"):
+    # The driver makes a fresh profile. With one of ours, Chromium would load its new-tab page,
+    # whose requests get into the first test's log.
+    for flag in FLAGS:
         options.add_argument(flag)
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.add_argument("--no-sandbox")
