@@ -32,6 +32,7 @@ if importlib.metadata.version("jaxlib").startswith("0.10."):
 import pytest  # noqa: E402
 
 from tests import toys  # noqa: E402
+from tests.browser import browser  # noqa: E402, F401
 from tests.bucket import bucket  # noqa: E402, F401
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"

@@ -1,7 +1,6 @@
 import pytest
 
 from jaxcap.cli import main
-from tests.browser import browser  # noqa: F401
 from tests.study.stored import write_data, write_model
 
 
