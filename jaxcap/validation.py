@@ -1,6 +1,6 @@
 """Checks that a config's sections fit each other and its dataset, made before any long work."""
 
-from jaxcap.config import Config
+from jaxcap.config import Config, flatten
 from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError, suggest
 from jaxcap.metrics import METRICS
@@ -9,6 +9,12 @@ from jaxcap.runs.evaluation import quick_metrics
 from jaxcap.runs.retriever import RECALLS
 
 _GROUP_LOSSES = ("distinctive_words", "memory_classification")
+_PHOTO_KEYS = (
+    "train.caption_weighting",
+    "train.similarity_penalty",
+    "decode.distinctiveness",
+    "decode.groups_by_features",
+)
 _KINDS = {1: "single photos", 2: "before-and-after pairs"}
 
 
@@ -16,9 +22,18 @@ def check_config(config: Config, devices: int) -> None:
     _check_batch_size(config, devices)
     _check_model(config)
     _check_objective(config)
+    check_is_of_photos(config)
     metrics = RECALLS if is_retrieval(config.model.name) else METRICS
     if (metric := config.train.best_metric) not in metrics:
         raise InputError(f"train.best_metric cannot be {metric!r}. {suggest(metric, metrics)}")
+
+
+def check_is_of_photos(config: Config) -> None:
+    """Refuses, for other models, the keys that set a photo's captions against similar photos'."""
+    name, values = config.model.name, flatten(config)
+    for key in _PHOTO_KEYS:
+        if values[key] and (is_retrieval(name) or images_per_example(name) == 2):
+            raise InputError(f"{key} is for models that caption photos, not {name}. Leave it out.")
 
 
 def check_best_metric(config: Config, dataset: Dataset) -> None:
@@ -68,6 +83,11 @@ def _check_objective(config: Config) -> None:
     if is_retrieval(config.model.name) and (config.data.groups or train.objective != "likelihood"):
         raise InputError("VSE++ has its own loss. Leave out train.objective and data.groups.")
     if train.objective != "self_critical":
+        if train.similarity_penalty:
+            raise InputError(
+                "train.similarity_penalty is part of a reward. Set it to 0, or "
+                "train.objective=self_critical."
+            )
         return
     if train.init_from is None:
         raise InputError(

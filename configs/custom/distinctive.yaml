@@ -1,4 +1,4 @@
-# A small GdisCap for a few hundred photos of your own, in a table with image and caption.
+# A small GdisCap with word contrast, for a few hundred photos in a table with image and caption.
 #
 #   python -m jaxcap.train --config custom/distinctive data.path=photos.csv
 #
@@ -38,3 +38,4 @@ decode:
   method: beam
   max_length: 40
   length_penalty: 0.5
+  distinctiveness: 0.5

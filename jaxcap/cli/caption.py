@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "files for a run on precomputed features; overrides such as decode.method=beam may "
         "stand among them",
     )
+    options.add_distinctiveness(parser)
     parser.add_argument("--json", action="store_true", help="print a list of JSON objects")
     parser.add_argument(
         "--figure", metavar="FILE", help="also draw the attention, as .png, .pdf or .svg"
@@ -49,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from jaxcap.runs.run import load_run
 
-    trained = load_run(arguments.run, overrides)
+    trained = load_run(arguments.run, overrides + options.distinctiveness(arguments))
     if arguments.figure:
         captions, figure = trained.caption_and_draw(images)
         save_figure(figure, arguments.figure)

@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", default="test", choices=("train", "val", "test"))
     parser.add_argument("--out", metavar="DIR", help="where to write predictions and scores")
     parser.add_argument("--metrics", metavar="a,b", help="default: all that apply")
+    options.add_distinctiveness(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     options.add_overrides(parser, example="decode.method=beam")
 
@@ -20,6 +21,6 @@ def run(arguments: argparse.Namespace) -> None:
     from jaxcap.runs.run import load_run
 
     metrics = arguments.metrics.replace(",", " ").split() if arguments.metrics else None
-    trained = load_run(arguments.run, arguments.overrides)
+    trained = load_run(arguments.run, arguments.overrides + options.distinctiveness(arguments))
     scores = trained.evaluate(arguments.split, out=arguments.out, metrics=metrics)
     print(json.dumps(scores, indent=2) if arguments.json else format_scores(scores))

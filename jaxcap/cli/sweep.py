@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     from jaxcap.sweeps.figures import write_figures
     from jaxcap.sweeps.planning import plan
     from jaxcap.sweeps.summary import summarise
-    from jaxcap.sweeps.tables import as_cells, write_tables
+    from jaxcap.sweeps.tables import tables_of, write_tables
 
     sweep = read_sweep(arguments.file)
     sweep.check_names(arguments.row or [])
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     summary = summarise(sweep, jobs, results, arguments.split)
     name = sweep.file.stem + ("" if arguments.split == "test" else f"-{arguments.split}")
     files = write_tables(summary, out, name) + write_figures(summary, out, name)
-    print(format_table(as_cells(summary)), "", *summary.notes(), sep="\n")
+    print(*map(format_table, tables_of(summary)), "\n".join(summary.notes()), sep="\n\n")
     logger.info("Wrote %s in %s.", ", ".join(file.name for file in files), out)
     if failed:
         raise DivergenceError(

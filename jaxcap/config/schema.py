@@ -99,6 +99,8 @@ class TrainConfig:
     decay: Literal["cosine", "inverse_sqrt"] = "cosine"
     precision: Literal["float32", "bfloat16"] = "float32"
     micro_batches: Count = 1
+    caption_weighting: NonNegative = 0.0
+    similarity_penalty: NonNegative = 0.0
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,8 @@ class DecodeConfig:
     length_penalty: NonNegative = 0.0
     temperature: Positive = 1.0
     batch_size: Count = 64
+    distinctiveness: Annotated[float, Range(0, 1)] = 0.0
+    groups_by_features: bool = False  # What the model sees. Scores keep `data.groups`.
 
 
 @dataclass(frozen=True, kw_only=True)

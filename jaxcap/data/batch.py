@@ -13,3 +13,4 @@ class Batch(NamedTuple):
     word_sets: Any  # [B, V]: which words occur in any caption of the example.
     is_target: Any  # [B]: False for a photo that is present only as a neighbour.
     examples: Any  # [B]: each one's place in the sampler's split.
+    caption_weights: Any = None  # [B, K], unless all captions count alike.

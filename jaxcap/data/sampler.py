@@ -3,6 +3,7 @@
 All of it follows from the seed and the step, so resuming needs no saved iterator.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator
 
@@ -10,8 +11,9 @@ import numpy as np
 
 from jaxcap.config import Config
 from jaxcap.data.batch import Batch
+from jaxcap.data.commonness import caption_weights
 from jaxcap.data.groups import CANDIDATES, draw_groups
-from jaxcap.data.similarity import Similarity, by_features
+from jaxcap.data.similarity import SCORED_NEIGHBOURS, Similarity, by_features
 from jaxcap.data.split import Split
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features, FeatureStore
@@ -47,9 +49,9 @@ class Sampler:
                 f"The {split.name} split has {len(usable)} examples with captions, "
                 f"too few for data.group_size={size}."
             )
-        self._captions = [captions[index] for index in usable]
+        self.captions = [captions[index] for index in usable]
         self.split = split.subset(usable)
-        longest = max(len(caption) for encoded in self._captions for caption in encoded)
+        longest = max(len(caption) for encoded in self.captions for caption in encoded)
         self._length = min(longest, config.data.max_caption_length) + 1
         self._neighbours = similarity(self.split, max(CANDIDATES, size)) if size > 1 else None
         if self._neighbours is not None and self._neighbours.shape[1] < size - 1:
@@ -57,6 +59,18 @@ class Sampler:
                 f"data.groups gives some photo fewer than {size - 1} neighbours with captions. "
                 "List more, or lower data.group_size."
             )
+        self._similarity = similarity
+        # For each example, those of its captions.
+        self.caption_weights: list[np.ndarray] | None = None
+        if strength := config.train.caption_weighting:
+            self.caption_weights = caption_weights(self.captions, self.similar, strength)
+
+    @functools.cached_property
+    def similar(self) -> np.ndarray:
+        """Each example's nearest others, `[examples, K]`."""
+        if len(self.captions) < 2:
+            raise InputError(f"The {self.split.name} split has no two photos to compare. Add some.")
+        return self._similarity(self.split, SCORED_NEIGHBOURS)
 
     def epoch_size(self) -> int:
         """The places in batches that the first epoch fills, mere neighbours included."""
@@ -89,18 +103,22 @@ class Sampler:
         rng = np.random.default_rng([self._config.seed, _CAPTION_STREAM, step])
         count = self._config.train.captions_per_example
         # Drawn for the whole batch, so that they do not depend on how it is shared.
-        orders = [rng.permutation(len(self._captions[example])) for example in examples][share]
+        orders = [rng.permutation(len(self.captions[example])) for example in examples][share]
         examples, is_target = examples[share], is_target[share]
         captions = np.full((len(examples), count, self._length), PAD, np.int32)
         word_sets = np.zeros((len(examples), self._vocabulary_size), bool)
+        weights = np.ones((len(examples), count), np.float32)
         for place, example in enumerate(examples):
-            available = self._captions[example]
+            available = self.captions[example]
             word_sets[place, list(itertools.chain(*available))] = True
             chosen = [available[choice] for choice in orders[place][:count]]
             captions[place, : len(chosen)] = padded_captions(chosen, self._length)
-        return Batch(
+            if self.caption_weights:
+                weights[place, : len(chosen)] = self.caption_weights[example][orders[place][:count]]
+        batch = Batch(
             Features(None, None), captions, word_sets, is_target, examples.astype(np.int32)
         )
+        return batch._replace(caption_weights=weights) if self.caption_weights else batch
 
     def _groups(self, skip: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for epoch in itertools.count():
@@ -112,5 +130,5 @@ class Sampler:
         rng = np.random.default_rng([self._config.seed, _ORDER_STREAM, epoch])
         if self._neighbours is not None:
             return draw_groups(self._neighbours, self._config.data.group_size, rng)
-        members = rng.permutation(len(self._captions))[:, None]
+        members = rng.permutation(len(self.captions))[:, None]
         return members, np.ones_like(members, bool)

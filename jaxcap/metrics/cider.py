@@ -62,6 +62,7 @@ class CiderD:
         candidates: Sequence[Caption],
         references: Sequence[Sequence[Caption]],
         images: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
     ) -> np.ndarray:
         """Scores on pycocoevalcap's scale, from 0 to 10.
 
@@ -70,6 +71,7 @@ class CiderD:
             references: for each image, its reference captions. They need not be in the corpus.
             images: for each candidate, the index into `references` of the image to score it
                 against, [C], or of several images, [C, K]. By default, its own index.
+            weights: a factor for each reference's score, in the order of `references`.
 
         Returns:
             An array of the shape of `images`.
@@ -91,6 +93,10 @@ class CiderD:
         # pycocoevalcap counts bigrams, so an empty caption is as long as one of one word.
         length = np.maximum(_lengths(captions) - 1, 0)
 
+        factors = np.ones(len(captions))
+        if weights is not None:
+            factors[len(candidates) :] = weights
+
         sums = np.zeros(images.size)
         for vectors in self._vectors(captions):
             pair, ours, theirs = _shared_grams(vectors, image_of, pair_candidate, pair_image)
@@ -98,6 +104,7 @@ class CiderD:
             overlap = np.minimum(weight[ours], weight[theirs]) * weight[theirs]
             gap = length[vectors.caption[ours]] - length[vectors.caption[theirs]]
             terms = overlap / (norm[ours] * norm[theirs]) * np.exp(-(gap**2) / (2 * _SIGMA**2))
+            terms *= factors[vectors.caption[theirs]]
             sums += np.bincount(pair, terms, minlength=images.size)
         scores = 10 * sums / _ORDERS / np.maximum(reference_counts[pair_image], 1)
         return scores.reshape(images.shape)

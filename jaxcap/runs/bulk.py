@@ -100,7 +100,8 @@ class BulkCaptioner:
     def _identity(self) -> list[Any]:
         """All about the run that decides a caption."""
         narrator, weights = self._narrator, hashlib.sha256()
-        for array in (*jax.tree.leaves(self._params), *vars(narrator.statistics).values()):
+        learned = jax.tree.leaves((self._params, narrator.spotter))
+        for array in (*learned, *vars(narrator.statistics).values()):
             weights.update(np.asarray(array).tobytes())
         config = narrator.config
         return [

@@ -16,12 +16,15 @@ from jaxcap.datasets import Example
 from jaxcap.errors import InputError, suggest
 from jaxcap.features.grids import FeatureStore
 from jaxcap.files import read_json, write_json
-from jaxcap.metrics import Scores, default_metrics, score_in_detail
+from jaxcap.metrics import Scores, default_metrics, score, score_in_detail
+from jaxcap.metrics.blocks import block_means
 from jaxcap.metrics.names import choose_metrics
 from jaxcap.runs.narrator import Narrator
 
 if TYPE_CHECKING:
     from jaxcap.data.prepared import PreparedDataset
+
+_OF_HUMANS = ("cider", "dis_word_rate", "cider_rank", "cider_btw", "caption_length")
 
 
 class Origin(NamedTuple):
@@ -42,6 +45,8 @@ class Evaluation:
     groups: dict[str, list[str]] | None
     scores: Scores
     origin: Origin | None = dataclasses.field(default=None, repr=False, compare=False)
+    blocks: dict[str, list[float]] = dataclasses.field(default_factory=dict, repr=False)
+    human: dict[str, float] = dataclasses.field(default_factory=dict)
 
     def save(self, folder: Path, step: int) -> None:
         """Writes the results. Scores that were stored for the same captions and groups stay."""
@@ -53,6 +58,7 @@ class Evaluation:
             for id_, caption in self.predictions.items()
         ]
         scores = self.scores.to_json() | {"step": step, "decode": vars(self.decode)}
+        scores |= {"blocks": self.blocks, "human": self.human}
         if (_stored(predictions_file), _stored(groups_file)) == (results, self.groups or {}):
             scores = _merged(_stored(scores_file), scores)
 
@@ -102,7 +108,9 @@ class Evaluator:
                 example.id: [scored[other].id for other in others[:SCORED_NEIGHBOURS]]
                 for example, others in zip(scored, neighbours, strict=True)
             }
-        if captioned is not self.split:  # Only features can group a photo without captions.
+        if narrator.config.decode.groups_by_features:
+            neighbours = by_features(self.split, count)
+        elif captioned is not self.split:  # Only features can group a photo without captions.
             places = np.flatnonzero([bool(example.captions) for example in self.split.examples])
             among_captioned = places[neighbours[:, :count]]
             neighbours = by_features(self.split, among_captioned.shape[1])
@@ -125,11 +133,26 @@ class Evaluator:
             groups=self._groups,
             changes=self._changes,
             intervals=intervals,
+            per_example=intervals,
         )
-        origin = Origin(self._narrator, params, self._features, split, self.rows)
         return Evaluation(
-            split.name, self._narrator.config.decode, predictions, self._groups, scores, origin
+            split.name,
+            self._narrator.config.decode,
+            predictions,
+            self._groups,
+            dataclasses.replace(scores, per_example={}),
+            Origin(self._narrator, params, self._features, split, self.rows),
+            block_means(scores.per_example),
+            self._human_scores() if intervals else {},
         )
+
+    def _human_scores(self) -> dict[str, float]:
+        """Each photo's first reference against its others, as in GdisCap's Figure 3."""
+        if not self._groups or min(map(len, self._references.values())) < 2:
+            return {}
+        first = {id_: captions[0] for id_, captions in self._references.items()}
+        others = {id_: captions[1:] for id_, captions in self._references.items()}
+        return score(first, others, metrics=_OF_HUMANS, groups=self._groups)
 
 
 def _has_changes(examples: Sequence[Example]) -> bool:

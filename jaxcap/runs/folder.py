@@ -40,6 +40,7 @@ _MAY_CHANGE = (
     "train.checkpoint_every",
     "train.log_every",
     "decode.batch_size",
+    "decode.distinctiveness",
 )
 _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "pillow")
 
@@ -51,6 +52,7 @@ class RunFolder:
         self.manifest_file = self.path / "run.json"
         self.vocabulary_file = self.path / "vocabulary.json"
         self.statistics_file = self.path / "statistics.json"
+        self.spotter_file = self.path / "word_spotter.safetensors"
         self.checkpoints = self.path / "checkpoints"
         self.damaged = self.path / "damaged"
         self.logs = self.path / "tensorboard"

@@ -12,28 +12,45 @@ import numpy as np
 
 from jaxcap import decoding
 from jaxcap.config import Config, DecodeConfig
+from jaxcap.data.similarity import SCORED_NEIGHBOURS
+from jaxcap.decoding.word_contrast import with_bonus, word_bonus
 from jaxcap.features.grids import Features, FeatureStore
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models import Captioner, Encoding, Inputs
 from jaxcap.models.registry import build_model
 from jaxcap.progress import progress_bar
+from jaxcap.runs.word_spotter import WordSpotter
 from jaxcap.text.vocabulary import Vocabulary
 from jaxcap.training import parallel
 
 
 class Narrator:
-    """A model with all that it needs, except parameters, to put features into words."""
+    """A model with all that it needs, except parameters, to put features into words.
 
-    def __init__(self, config: Config, vocabulary: Vocabulary, statistics: FeatureStatistics):
+    With a `spotter`, its captions follow `decode.distinctiveness`.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        vocabulary: Vocabulary,
+        statistics: FeatureStatistics,
+        spotter: WordSpotter | None = None,
+    ):
         self.config, self.vocabulary, self.statistics = config, vocabulary, statistics
+        self.spotter = spotter
         self.model: Captioner = build_model(config.model, len(vocabulary))
         self._devices = parallel.device_count()
         self._describe_in_parallel = parallel.map_in_parallel(self._describe, self._devices)
 
     @property
     def neighbours_needed(self) -> int:
-        """How many similar photos the model contrasts each one with."""
-        return self.config.data.group_size - 1 if self.model.uses_groups else 0
+        """How many similar photos each one is contrasted with, by the model or by its words."""
+        return max(self._seen_together - 1, SCORED_NEIGHBOURS if self.spotter else 0)
+
+    @property
+    def _seen_together(self) -> int:
+        return self.config.data.group_size if self.model.uses_groups else 1
 
     def groups(self, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
         """`[N, S, I]`, from each example's `rows [N, I]` and its neighbours' places `[N, ?]`."""
@@ -46,13 +63,13 @@ class Narrator:
 
         A sample's random key follows from its place, counted from `first_place`.
         """
-        params = parallel.replicate(params, self._devices)
+        weights = parallel.replicate((params, self.spotter), self._devices)
         batches = parallel.even_batches(len(groups), self.config.decode.batch_size, self._devices)
         captions: list[str] = []
         with progress_bar("Captioning", len(groups), "example", transient=True) as bar:
             for places, real in batches:
                 batch = (store.take(groups[places]), first_place + places)
-                tokens = self._describe_in_parallel(params, batch)
+                tokens = self._describe_in_parallel(weights, batch)
                 captions += map(self.vocabulary.decode, tokens[:real].tolist())
                 bar.update(real)
         return captions
@@ -69,12 +86,18 @@ class Narrator:
 
     def encode_targets(self, params: Any, groups: Features) -> Encoding:
         """Encodes features of `[N, S, I]`, and keeps the first member of each group."""
-        size = groups.mask.shape[1]
-        members = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), groups)
+        size = min(groups.mask.shape[1], self._seen_together)
+        members = jax.tree.map(lambda x: x[:, :size].reshape(-1, *x.shape[2:]), groups)
         return jax.tree.map(lambda x: x[::size], self.encode(params, members, size))
 
     def search(
-        self, params: Any, encoding: Encoding, settings: DecodeConfig, count: int, keys: jax.Array
+        self,
+        params: Any,
+        encoding: Encoding,
+        settings: DecodeConfig,
+        count: int,
+        keys: jax.Array,
+        bonus: jax.Array | None = None,
     ) -> jax.Array:
         """The tokens `[N, count, T]` of as many beams or samples. Each example has its own key."""
         # A CPU multiplies a few rows faster by a transposed kernel. The barrier keeps the first
@@ -82,7 +105,7 @@ class Narrator:
         stored = _map_kernels(lambda kernel: jax.lax.optimization_barrier(kernel.T), params)
         length = settings.max_length
 
-        def step(cache: Any, latest: jax.Array, position: jax.Array) -> tuple[jax.Array, Any]:
+        def read(cache: Any, latest: jax.Array, position: jax.Array) -> tuple[jax.Array, Any]:
             variables = {"params": _map_kernels(jnp.transpose, stored)}
             decoded: Any = self.model.apply(
                 variables, encoding, latest[..., None], cache, position, method="decode"
@@ -92,18 +115,23 @@ class Narrator:
         cache = self.model.apply(
             {"params": params}, encoding, count, length + 1, method="init_cache"
         )
+        step, cache = (read, cache) if bonus is None else with_bonus(read, cache, bonus)
         if settings.method == "beam":
             return decoding.beam_search(step, cache, length, settings.length_penalty).tokens
         if settings.method == "sample":
             return decoding.sample(step, cache, length, keys, settings.temperature).tokens
         return decoding.greedy_search(step, cache, length).tokens
 
-    def _describe(self, params: Any, batch: tuple[Features, jax.Array]) -> jax.Array:
-        groups, places = batch
-        settings = self.config.decode
+    def _describe(self, weights: Any, batch: tuple[Features, jax.Array]) -> jax.Array:
+        (params, spotter), (groups, places) = weights, batch
+        settings, bonus = self.config.decode, None
+        if spotter:
+            rates = spotter.rates(groups.pooled()[:, : 1 + SCORED_NEIGHBOURS, 0])
+            bonus = word_bonus(rates, spotter.usual, settings.distinctiveness)
         count = settings.beam_size if settings.method == "beam" else 1
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(self.config.seed), places)
-        return self.search(params, self.encode_targets(params, groups), settings, count, keys)[:, 0]
+        encoding = self.encode_targets(params, groups)
+        return self.search(params, encoding, settings, count, keys, bonus)[:, 0]
 
 
 def _map_kernels(function: Callable[[jax.Array], jax.Array], params: Any) -> Any:

@@ -22,7 +22,7 @@ from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed import Importer, is_precomputed
 from jaxcap.features.source import FeatureSource, read_all
-from jaxcap.files import PathLike, as_path
+from jaxcap.files import PathLike, as_path, exists
 from jaxcap.metrics import Scores
 from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.bulk import BulkCaptioner
@@ -35,7 +35,8 @@ from jaxcap.runs.grouping import open_similarity
 from jaxcap.runs.narrator import Narrator
 from jaxcap.runs.retriever import Retriever
 from jaxcap.runs.trained import Trained
-from jaxcap.validation import check_dataset_fits
+from jaxcap.runs.word_spotter import WordSpotter
+from jaxcap.validation import check_dataset_fits, check_is_of_photos
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -217,7 +218,16 @@ class Run:
                 f"{self.path} is a run of VSE++, which writes no captions. It finds similar "
                 "photos for a captioner whose data.groups names it."
             )
-        return Narrator(self.config, self._trained.vocabulary, self._trained.statistics)
+        trained, spotter = self._trained, None
+        if self.config.decode.distinctiveness:
+            if not exists(self._folder.spotter_file):
+                raise InputError(
+                    f"{self.path} has no {self._folder.spotter_file.name}, which distinctiveness "
+                    "needs. This adds it, and repeats no training: python -m jaxcap.train "
+                    f"--config {self._folder.config_file} --workdir {self.path}"
+                )
+            spotter = WordSpotter.load(self._folder.spotter_file)
+        return Narrator(self.config, trained.vocabulary, trained.statistics, spotter)
 
     @functools.cached_property
     def _file_source(self) -> FeatureSource:
@@ -249,6 +259,7 @@ def load_run(path: PathLike, overrides: Overrides = ()) -> Run:
             )
         if key.startswith("data.scenes.") and config.data.path is not None:
             raise InputError(f"{key} has no effect while data.path is set. Add data.path=null.")
+    check_is_of_photos(config)
     names_other_data = config.data.has_source and any(key.startswith(_OTHER_DATA) for key in keys)
     if names_other_data and "data.prepared" not in keys:
         config = dataclasses.replace(config, data=dataclasses.replace(config.data, prepared=None))

@@ -18,7 +18,17 @@ from jaxcap.runs.retriever import RECALLS
 MAX_ITEMS = 100  # Of rows, seeds or any other list.
 
 _SWEEP_KEYS = ("title", "dataset", "paper", "seeds", "metrics", "overrides", "figure_rows", "rows")
-_ROW_KEYS = ("name", "config", "overrides", "seeds", "init_from", "paper")
+_ROW_KEYS = (
+    "name",
+    "config",
+    "overrides",
+    "seeds",
+    "init_from",
+    "rescore",
+    "against",
+    "curve",
+    "paper",
+)
 _METRICS = (*METRICS, *RECALLS)
 _SEED = get_type_hints(Config, include_extras=True)["seed"]
 
@@ -32,6 +42,9 @@ class Row:
     seeds: list[int]
     init_from: str | None  # The name of an earlier row.
     paper: dict[str, str]  # By metric, with the digits that the paper prints.
+    rescore: str | None = None  # An earlier row, whose runs this one decodes in another way.
+    against: tuple[str, ...] = ()  # The rows that it is compared with, example by example.
+    curve: str | None = None  # Rows of one curve are joined in the trade-off plot.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,6 +75,14 @@ def read_sweep(path: PathLike) -> Sweep:
     if not rows:
         raise InputError(f"{file} has no rows. Add `rows:`, each with a name and a config.")
     names = [row.name for row in rows]
+    for row in rows:
+        others = [name for name in names if name != row.name]
+        for name in row.against:
+            if name not in others:
+                raise InputError(
+                    f"{row.place}: against must name other rows, not {name!r}. "
+                    + (suggest(name, others) if others else "Add one.")
+                )
     return Sweep(
         file,
         top.text("title") or file.stem,
@@ -145,15 +166,28 @@ class _Section:
 
 
 def _read_row(row: _Section, shared: list[str], seeds: list[int], earlier: Sequence[Row]) -> Row:
-    config, start = row.text("config"), row.text("init_from")
+    config, start, rescore = map(row.text, ("config", "init_from", "rescore"))
+    overrides, names = _overrides(row), [other.name for other in earlier]
+    for key, named in {"init_from": start, "rescore": rescore}.items():
+        trained = [other.name for other in earlier if not other.rescore]
+        if named is not None and named not in trained:
+            advice = suggest(named, trained) if trained else "Move this row down."
+            raise InputError(
+                f"{row.place}: {key} must name a row above this one that trains. {advice}"
+            )
+    if rescore is not None:
+        if config or start or not all(each.startswith("decode.") for each in overrides):
+            raise InputError(
+                f"{row.place}: a row with rescore trains nothing, so it takes no config, no "
+                "init_from, and only decode.* overrides."
+            )
+        base = earlier[names.index(rescore)]
+        config, shared, seeds = base.config, base.overrides, base.seeds
     if config is None:
         raise InputError(f"{row.place}: a row needs a config, such as `config: scenes/vacc`.")
-    name, names = row.text("name") or config, [other.name for other in earlier]
+    name = row.text("name") or config
     if name in names:
         raise InputError(f"{row.place}: there is already a row {name!r}. Give it another name.")
-    if start is not None and start not in names:
-        advice = suggest(start, names) if names else "Move this row down."
-        raise InputError(f"{row.place}: init_from must name a row above this one. {advice}")
     paper = row.settings("paper")
     for metric, setting in paper.items():
         if metric not in _METRICS:
@@ -164,10 +198,13 @@ def _read_row(row: _Section, shared: list[str], seeds: list[int], earlier: Seque
         name,
         row.place,
         str(beside) if beside.is_file() else config,
-        shared + _overrides(row),
+        shared + overrides,
         row.values("seeds", _SEED) or seeds,
         start,
         {metric: str(setting.text) for metric, setting in paper.items()},
+        rescore,
+        tuple(row.values("against", str)),
+        row.text("curve"),
     )
 
 

@@ -111,11 +111,29 @@ def draw_tradeoff(summary: Summary) -> Figure | None:
     rows = _chosen(summary, lambda row: row.estimate("cider") and row.estimate("dis_word_rate"))
     if not rows:
         return None
-    figure, (chart,) = _grid(rows, 1, (4.4, 3.1), Padding(right=0.2, bottom=0.57))
+    curves: dict[str, list[RowSummary]] = {}
     for row in rows:
-        rate, cider = (cast(Estimate, row.estimate(name)) for name in ("dis_word_rate", "cider"))
-        bars = {"xerr": _bar(rate), "yerr": _bar(cider)}
-        chart.errorbar(rate.mean, cider.mean, elinewidth=0.6, **bars, **line_style(row.number))
+        curves.setdefault(row.curve or row.name, []).append(row)
+    entries = [
+        dataclasses.replace(members[0], name=name, number=number)
+        for number, (name, members) in enumerate(curves.items())
+    ]
+    figure, (chart,) = _grid(entries, 1, (5.2, 3.6), Padding(right=0.3, bottom=0.57))
+    for number, members in enumerate(curves.values()):
+        rates, ciders = (
+            [cast(Estimate, row.estimate(name)) for row in members]
+            for name in ("dis_word_rate", "cider")
+        )
+        bars = {
+            "xerr": np.hstack(list(map(_bar, rates))),
+            "yerr": np.hstack(list(map(_bar, ciders))),
+        }
+        points = [[found.mean for found in axis] for axis in (rates, ciders)]
+        chart.errorbar(*points, elinewidth=0.6, **bars, **line_style(number))
+    if {"dis_word_rate", "cider"} <= (human := summary.human()).keys():
+        point = (human["dis_word_rate"], human["cider"])
+        chart.plot(*point, "*", color=INK, ms=8)
+        chart.annotate("Human", point, (0, -11), textcoords="offset points", ha="center")
     chart.set(xlabel=f"DisWordRate on {summary.split} (%)", ylabel=f"CIDEr on {summary.split}")
     chart.locator_params(nbins=5)
     chart.grid()
@@ -147,8 +165,9 @@ def _deciles(row: RowSummary, field: str) -> np.ndarray:
 
 
 def _bar(found: Estimate) -> Any:
+    """The lengths below and above the mean, as a column."""
     if found.interval is None:
-        return found.deviation
+        return [[found.deviation or 0]] * 2
     low, high = found.interval
     return [[max(found.mean - low, 0)], [max(high - found.mean, 0)]]
 

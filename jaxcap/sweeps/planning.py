@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from jaxcap.cache import fingerprint
-from jaxcap.config import Config, load_config
+from jaxcap.config import Config, DecodeConfig, load_config
 from jaxcap.config.loading import parse_overrides
 from jaxcap.errors import InputError
 from jaxcap.files import PathLike, absolute
 from jaxcap.sweeps.definition import Row, Sweep, read_sweep
-from jaxcap.sweeps.method import method_of, name_outside_stage
+from jaxcap.sweeps.method import method_of, name_outside_stage, settings_of
 from jaxcap.training.stages import check_stages, groups_of, start_of
 from jaxcap.validation import check_config
 
@@ -28,6 +28,7 @@ class Job:
     folder: Path
     method: dict[str, Any]
     needs: tuple["Job", ...]
+    rescores: bool = False  # If so it trains nothing, and evaluates the one job that it needs.
 
     @property
     def key(self) -> str:
@@ -84,6 +85,8 @@ class _Planner:
     def job_of(self, name: str, seed: int) -> Job:
         row = self._rows[name]
         config, start = dataclasses.replace(self._config_of(row), seed=seed), None
+        if row.rescore:
+            return self._rescoring(name, self.job_of(row.rescore, seed), config.decode)
         if row.init_from:
             start = self.job_of(row.init_from, seed)
             _check_can_start(config, start)
@@ -122,9 +125,20 @@ class _Planner:
             config = _with(config, "data", groups=str(shared.folder))
         elif groups:
             method["data.groups"] = name_outside_stage(groups)
+        return Job(name, config, self._folder(config, method), method, tuple(needs))
+
+    def _rescoring(self, name: str, base: Job, decode: DecodeConfig) -> Job:
+        config = dataclasses.replace(base.config, decode=decode)
+        check_config(config, devices=1)
+        if (settings := settings_of(config)) == settings_of(base.config):
+            return base
+        method = {key: value for key, value in settings.items() if key.startswith("decode.")}
+        method["rescore"] = fingerprint(base.method)
+        return Job(name, config, self._folder(config, method), method, (base,), rescores=True)
+
+    def _folder(self, config: Config, method: dict[str, Any]) -> Path:
         model = re.sub(r"\W", "_", config.model.name)
-        folder = self._workdir / f"{model}-{fingerprint(method)}-seed{config.seed}"
-        return Job(name, config, folder, method, tuple(needs))
+        return self._workdir / f"{model}-{fingerprint(method)}-seed{config.seed}"
 
 
 def _with(config: Config, section: str, **values: Any) -> Config:

@@ -28,6 +28,8 @@ class SplitResult:
     by_type: dict[str, dict[str, float]]
     by_camera_distance: dict[str, list] | None  # The fields of `viewpoints.Deciles`.
     groups: str | None  # The same for runs that were scored on the same similar photos.
+    blocks: dict[str, list[float]] = dataclasses.field(default_factory=dict)
+    human: dict[str, float] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,11 +56,14 @@ def store_result(
     """Stores what the finished run of `job` scored. It needs no checkpoint, dataset or device.
 
     It reads `config.yaml`, `run.json` and `scores/`, and, where they exist, `groups/` and
-    `examples/examples.json`, which has the camera distances.
+    `examples/examples.json`, which has the camera distances. A job that rescores has the first
+    two in the run that it needs.
     """
     folder = RunFolder(run)
-    manifest = folder.read_manifest()
-    _check_is_run_of(job, folder)
+    trained = job.needs[0] if job.rescores else job
+    trained_in = RunFolder(trained.folder) if job.rescores else folder
+    manifest = trained_in.read_manifest()
+    _check_is_run_of(trained, trained_in)
     files = {split: folder.path / "scores" / f"{split}.json" for split in ("test", "val")}
     scores = {split: read_json(file) for split, file in files.items() if file.is_file()}
     if not scores:
@@ -70,7 +75,7 @@ def store_result(
         _unscored(job, commit, device, dirty),
         best_step=next(iter(scores.values()))["step"],
         annotations=manifest["annotations"],
-        generated="generator" in job.method or examples.get("is_generated", False),
+        generated="generator" in trained.method or examples.get("is_generated", False),
         splits={split: _summarise(folder, split, scores[split], examples) for split in scores},
     )
     return _store(job, result, results)
@@ -143,6 +148,8 @@ def _summarise(folder: RunFolder, split: str, scores: dict, examples: dict) -> S
         _rounded(by_type),
         _rounded(by_distance),
         groups=fingerprint(groups) if groups else None,
+        blocks=scores.get("blocks", {}) if split == "test" else {},
+        human=_rounded(scores.get("human", {})),
     )
 
 

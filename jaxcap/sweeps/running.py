@@ -11,7 +11,9 @@ from jaxcap.errors import DivergenceError, InputError
 from jaxcap.files import as_path, exists, read_json, write_json
 from jaxcap.metrics import default_metrics
 from jaxcap.models.registry import is_retrieval
+from jaxcap.runs.evaluation import quick_metrics
 from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.run import Run
 from jaxcap.sweeps.origin import Origin, current_origin
 from jaxcap.sweeps.planning import Job, blaming, in_order
 from jaxcap.sweeps.results import load_result, result_file, store_divergence, store_result
@@ -46,6 +48,10 @@ def train_missing(
 
 
 def _train(job: Job, results: Path, metrics: Sequence[str], split: str, origin: Origin) -> bool:
+    if job.rescores:
+        _rescore(job, metrics)
+        store_result(job, job.folder, results, **origin)
+        return True
     is_new = load_result(job, results) is None  # Or else it is trained only as another's stage.
     try:
         run = fitting.fit(job.config, job.folder)
@@ -61,6 +67,14 @@ def _train(job: Job, results: Path, metrics: Sequence[str], split: str, origin: 
     return True
 
 
+def _rescore(job: Job, metrics: Sequence[str]) -> None:
+    run = Run(RunFolder(job.needs[0].folder), job.config)
+    examples, slow = read_source(job.config.data).examples, _runnable_in_java(metrics)
+    for split in ("val", "test"):
+        if scored := [e for e in examples if e.split == split and e.captions]:
+            run.evaluate(split, out=job.folder, metrics=quick_metrics(scored) + slow)
+
+
 def _check_ahead(every: Sequence[Job], missing: Sequence[Job], results: Path, split: str) -> None:
     """Refuses now what would stop a later row, and results that are of other examples."""
     read = functools.cache(read_source)
@@ -68,7 +82,7 @@ def _check_ahead(every: Sequence[Job], missing: Sequence[Job], results: Path, sp
         config = job.config
         with blaming(str(job)):
             check_config(config, parallel.device_count())
-            if "generator" not in job.method:
+            if "generator" not in job.method and not job.rescores:
                 for needed in ("train", split):
                     check_dataset_fits(config, read(config.data), needed)
                 check_best_metric(config, read(config.data))
@@ -97,7 +111,7 @@ def _since_start(job: Job, origin: Origin) -> Origin:
 def _is_done(job: Job, results: Path) -> bool:
     """Whether there is nothing left to do, even for a job that others start from."""
     result = load_result(job, results)
-    return result is not None and (result.diverged or _has_finished(job))
+    return result is not None and (result.diverged or job.rescores or _has_finished(job))
 
 
 def _has_finished(job: Job) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from jaxcap.metrics.blocks import paired_margin
 from jaxcap.report.record import GENERATED
 from jaxcap.sweeps.definition import Sweep
 from jaxcap.sweeps.planning import Job
@@ -19,6 +20,11 @@ class Estimate(NamedTuple):
     interval: list[float] | None  # The bootstrap's, given one.
 
 
+class Difference(NamedTuple):
+    mean: float
+    interval: list[float] | None  # Paired, over examples.
+
+
 @dataclasses.dataclass(frozen=True)
 class RowSummary:
     name: str
@@ -28,6 +34,8 @@ class RowSummary:
     paper: dict[str, str]
     results: list[Result]
     scored: list[SplitResult]
+    against: tuple[str, ...] = ()
+    curve: str | None = None
 
     @property
     def diverged(self) -> int:
@@ -46,12 +54,33 @@ class RowSummary:
             return Estimate(values, values[0], None, self.scored[0].intervals.get(metric))
         return Estimate(values, statistics.fmean(values), statistics.stdev(values), None)
 
+    def minus(self, other: "RowSummary", metric: str) -> Difference | None:
+        """The difference of the means over seeds. Only rows of the same examples can be paired."""
+        ours, theirs = self.estimate(metric), other.estimate(metric)
+        if ours is None or theirs is None:
+            return None
+        mean, scored = ours.mean - theirs.mean, self.scored + other.scored
+        annotations = {result.annotations for result in self.results + other.results} - {None}
+        if len(annotations) > 1 or any(metric not in one.blocks for one in scored):
+            return Difference(mean, None)
+        margin = paired_margin(*([one.blocks[metric] for one in r.scored] for r in (self, other)))
+        return Difference(mean, [mean - margin, mean + margin])
+
 
 @dataclasses.dataclass(frozen=True)
 class Summary:
     sweep: Sweep
     split: str
     rows: list[RowSummary]
+
+    def comparisons(self) -> list[tuple[RowSummary, RowSummary]]:
+        """Each row with each one that it is `against`."""
+        named = {row.name: row for row in self.rows}
+        return [(row, named[name]) for row in self.rows for name in row.against]
+
+    def human(self) -> dict[str, float]:
+        """The scores of one reference against the others, if the rows are of photos."""
+        return next((one.human for row in self.rows for one in row.scored if one.human), {})
 
     def notes(self) -> list[str]:
         """Sentences for below the table."""
@@ -64,6 +93,11 @@ class Summary:
             f"Scores on the {self.split} split of {data}: the mean ± standard deviation over n "
             "seeds, or one seed's score with its 95% bootstrap interval over examples."
         ]
+        if self.comparisons():
+            notes.append(
+                "A difference is that of the means, with its paired 95% interval over examples, "
+                "which leaves out the variation between seeds."
+            )
         if any(row.paper for row in self.rows):
             source = f" from {self.sweep.paper}" if self.sweep.paper else ""
             notes.append(f"Columns marked (paper) are copied{source}, and were not measured here.")
@@ -87,7 +121,8 @@ def summarise(
         scored = [result.splits[split] for result in found if split in result.splits]
         steps = jobs[row.name][0].config.train.steps
         paper = row.paper if split == "test" else {}
-        rows.append(RowSummary(row.name, number, steps, len(row.seeds), paper, found, scored))
+        seeds, links = len(row.seeds), (row.against, row.curve)
+        rows.append(RowSummary(row.name, number, steps, seeds, paper, found, scored, *links))
     return Summary(sweep, split, rows)
 
 

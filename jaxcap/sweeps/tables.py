@@ -1,5 +1,6 @@
 """A summary as Markdown, LaTeX and CSV."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,7 +39,11 @@ def write_tables(summary: Summary, folder: Path, name: str) -> list[Path]:
     write_text(latex, as_latex(summary))
     header, *rows = as_numbers(summary)
     write_csv(csv, header, rows)
-    return [markdown, latex, csv]
+    if not summary.comparisons():
+        return [markdown, latex, csv]
+    header, *rows = differences_as_numbers(summary)
+    write_csv(differences := folder / f"{name}-differences.csv", header, rows)
+    return [markdown, latex, csv, differences]
 
 
 def as_cells(summary: Summary) -> list[list[str]]:
@@ -55,6 +60,19 @@ def as_cells(summary: Summary) -> list[list[str]]:
     return [list(map(printable, line)) for line in zip(*columns, strict=True)]
 
 
+def differences_as_cells(summary: Summary) -> list[list[str]]:
+    metrics = summary.sweep.metrics
+    lines = [["Model", "Minus", *map(label, metrics)]]
+    for row, other in summary.comparisons():
+        lines.append([row.name, other.name, *(_difference(row, other, m) for m in metrics)])
+    return [list(map(printable, line)) for line in lines]
+
+
+def tables_of(summary: Summary) -> list[list[list[str]]]:
+    """The scores, and the differences if the file asks for any."""
+    return [as_cells(summary)] + [differences_as_cells(summary)] * bool(summary.comparisons())
+
+
 def as_markdown(summary: Summary) -> str:
     def escaped(text: str) -> str:
         return _MARKDOWN_SIGNS.sub(r"\\\g<0>", printable(text))
@@ -62,10 +80,10 @@ def as_markdown(summary: Summary) -> str:
     def line(cells: Sequence[str]) -> str:
         return f"| {' | '.join(map(escaped, cells))} |"
 
-    header, *rows = as_cells(summary)
-    table = [line(header), "|---|" + "---:|" * (len(header) - 1), *map(line, rows)]
-    notes = map(escaped, summary.notes())
-    return "\n".join([f"## {escaped(summary.sweep.title)}", "", *table, "", *notes, ""])
+    lines = [f"## {escaped(summary.sweep.title)}", ""]
+    for header, *rows in tables_of(summary):
+        lines += [line(header), "|---|" + "---:|" * (len(header) - 1), *map(line, rows), ""]
+    return "\n".join([*lines, *map(escaped, summary.notes()), ""])
 
 
 def as_latex(summary: Summary) -> str:
@@ -75,25 +93,26 @@ def as_latex(summary: Summary) -> str:
     def line(cells: Sequence[str]) -> str:
         return f"    {' & '.join(map(escaped, cells))} \\\\"
 
-    header, *rows = as_cells(summary)
     caption = " ".join([summary.sweep.title.removesuffix(".") + ".", *summary.notes()])
     lines = [
         r"% Needs \usepackage{adjustbox, booktabs}.",
         r"\begin{table*}",
         r"  \centering",
         rf"  \caption{{{escaped(caption)}}}",
-        r"  \begin{adjustbox}{max width=\linewidth}",
-        rf"  \begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
-        r"    \toprule",
-        line(header),
-        r"    \midrule",
-        *map(line, rows),
-        r"    \bottomrule",
-        r"  \end{tabular}",
-        r"  \end{adjustbox}",
-        r"\end{table*}",
     ]
-    return "\n".join([*lines, ""])
+    for place, (header, *rows) in enumerate(tables_of(summary)):
+        lines += [r"  \par\medskip"] * bool(place) + [
+            r"  \begin{adjustbox}{max width=\linewidth}",
+            rf"  \begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
+            r"    \toprule",
+            line(header),
+            r"    \midrule",
+            *map(line, rows),
+            r"    \bottomrule",
+            r"  \end{tabular}",
+            r"  \end{adjustbox}",
+        ]
+    return "\n".join([*lines, r"\end{table*}", ""])
 
 
 def as_numbers(summary: Summary) -> list[list[str]]:
@@ -111,6 +130,24 @@ def as_numbers(summary: Summary) -> list[list[str]]:
             line.append(row.paper.get(metric, ""))
         lines.append(line)
     return lines
+
+
+def differences_as_numbers(summary: Summary) -> list[list[str]]:
+    lines = [["name", "minus", "split", "metric", "difference", "low", "high"]]
+    for (row, other), metric in itertools.product(summary.comparisons(), summary.sweep.metrics):
+        if found := row.minus(other, metric):
+            interval = [f"{end:.4f}" for end in found.interval] if found.interval else ["", ""]
+            named = [row.name, other.name, summary.split, metric]
+            lines.append([*named, f"{found.mean:.4f}", *interval])
+    return lines
+
+
+def _difference(row: RowSummary, other: RowSummary, metric: str) -> str:
+    if (found := row.minus(other, metric)) is None:
+        return _NOTHING
+    show = "{:+z.2f}".format if metric == "cider_rank" else "{:+z.1f}".format
+    interval = f" ({', '.join(map(show, found.interval))})" if found.interval else ""
+    return (show(found.mean) + interval).replace("-", "−")
 
 
 def _count(row: RowSummary) -> str:

@@ -49,6 +49,8 @@ class CaptionLoss:
     def terms(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Tally]:
         logits, terms = self.read(params, batch, batch.captions, keys)
         per_token = losses.cross_entropy(logits, batch.captions, self.config.label_smoothing)
+        if batch.caption_weights is not None:
+            per_token *= batch.caption_weights[..., None]
         return terms | {"cross_entropy": Tally.of(per_token, counted_tokens(batch, batch.captions))}
 
     def read(

@@ -16,7 +16,7 @@ from jaxcap.data.split import Split
 from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.files import PathLike, absolute, as_path
+from jaxcap.files import PathLike, absolute, as_path, exists
 from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.runs.evaluation import Evaluator
@@ -26,6 +26,7 @@ from jaxcap.runs.narrator import Narrator
 from jaxcap.runs.retriever import Retriever
 from jaxcap.runs.run import Run
 from jaxcap.runs.trained import Trained
+from jaxcap.runs.word_spotter import WordSpotter
 from jaxcap.text.verbatim import splitter
 from jaxcap.text.vocabulary import Vocabulary
 from jaxcap.training import loop, parallel, stages, teamwork
@@ -60,6 +61,8 @@ def fit(config: Config, workdir: PathLike) -> Run:
         folder.refresh()
         objective, sampler = _objective(config, dataset, training, folder)
         hosts.check_same("the first batch", next(sampler.choices(0))[1].tolist())
+        if source.images_per_example == 1 and not is_retrieval(config.model.name):
+            hosts.on_first(lambda: _add_word_spotter(folder, sampler, dataset.statistics))
         _warn_of_unfinished_decay(config.train)
         loop.train(objective, _within_max_epochs(config, sampler), folder, warm_start)
         folder.refresh()
@@ -131,6 +134,7 @@ def _objective(
         sampler = Sampler(config, training, dataset.pooled, vocabulary)
         validation = dataset.split("val").captioned() if has_validation else None
         return RetrievalObjective(retriever, sampler, dataset.pooled, validation), sampler
+    # Without a spotter, so that decode.distinctiveness has no say in the choice of a checkpoint.
     narrator = Narrator(config, vocabulary, statistics)
     similarity = open_similarity(folder.groups_source(config), dataset)
     sampler = Sampler(config, training, dataset.features, vocabulary, similarity)
@@ -138,6 +142,14 @@ def _objective(
     is_rewarded = config.train.objective == "self_critical"
     kind = SelfCriticalObjective if is_rewarded else CrossEntropyObjective
     return kind(narrator, sampler, evaluator), sampler
+
+
+def _add_word_spotter(folder: RunFolder, sampler: Sampler, statistics: FeatureStatistics) -> None:
+    # Without a checkpoint, a file that is there may be of another try's data.
+    if not (folder.has_checkpoint and exists(folder.spotter_file)):
+        size = len(Vocabulary.load(folder.vocabulary_file))
+        spotter = WordSpotter.fit(sampler.split.pooled, statistics, sampler.captions, size)
+        spotter.save(folder.spotter_file)
 
 
 def _warn_of_unfinished_decay(train: TrainConfig) -> None:

@@ -70,7 +70,9 @@ class SelfCriticalObjective(CrossEntropyObjective):
         temperature = self._config.decode.temperature if is_sampled else 1.0
         self.loss = SelfCriticalLoss(**vars(self.loss), temperature=temperature)
         references = [example.captions for example in sampler.split.examples]
-        self._reward = CiderReward(references, narrator.vocabulary)
+        strengths = (self._config.train.caption_weighting, self._config.train.similarity_penalty)
+        similar = sampler.similar if any(strengths) else None
+        self._reward = CiderReward(references, narrator.vocabulary, similar, *strengths)
         self._propose_in_parallel = parallel.map_in_parallel(self._propose, parallel.device_count())
 
     def complete(self, params: Any, batch: Batch, step: int) -> Rewarded:
