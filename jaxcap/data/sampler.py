@@ -63,7 +63,11 @@ class Sampler:
         # For each example, those of its captions.
         self.caption_weights: list[np.ndarray] | None = None
         if strength := config.train.caption_weighting:
-            self.caption_weights = caption_weights(self.captions, self.similar, strength)
+            # In the model's vocabulary, all rare words would be one common word.
+            texts = [list(filter(None, map(words_of, e.captions))) for e in self.split.examples]
+            every = Vocabulary.build(itertools.chain(*texts))
+            spelled = [list(map(every.encode, own)) for own in texts]
+            self.caption_weights = caption_weights(spelled, self.similar, strength)
 
     @functools.cached_property
     def similar(self) -> np.ndarray:

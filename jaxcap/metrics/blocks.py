@@ -24,7 +24,9 @@ _MEANS = (
 
 def block_means(per_example: Mapping[str, Mapping[str, float]]) -> dict[str, list[float]]:
     """Each metric's mean in each block. A metric that leaves a block empty is left out."""
-    scores = list(per_example.values())
+    # Shuffled, since kinds of change take turns. RandomState's draws never change between releases.
+    ids = list(per_example)
+    scores = [per_example[ids[place]] for place in np.random.RandomState(0).permutation(len(ids))]
     means = {}
     for name in _MEANS:
         blocks = [[one[name] for one in scores[b::BLOCKS] if name in one] for b in range(BLOCKS)]

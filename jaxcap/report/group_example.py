@@ -94,7 +94,7 @@ def _draw_group_attention(sheet: Sheet, top: float, shown: Illustration, target:
 
     if "similarity" in shown.arrays:
         similarity = shown.arrays["similarity"][1 : len(shown.pictures)]
-        limits = target.limits(similarity)
+        others, limits = others[: len(similarity)], target.limits(similarity)
         for place, (values, slot) in enumerate(zip(similarity, others, strict=True), start=1):
             sheet.text(slot.centre[0], top + LINE / 2, f"Similarity R to {place}", ha="center")
             target.draw(sheet, slot, values, SIMILARITY_COLOURS, *limits)

@@ -16,8 +16,10 @@ from jaxcap.datasets import Example
 from jaxcap.errors import InputError, suggest
 from jaxcap.features.grids import FeatureStore
 from jaxcap.files import read_json, write_json
-from jaxcap.metrics import Scores, default_metrics, score, score_in_detail
+from jaxcap.metrics import Scores, default_metrics, score_in_detail
 from jaxcap.metrics.blocks import block_means
+from jaxcap.metrics.corpus import load_corpus
+from jaxcap.metrics.measuring import measure
 from jaxcap.metrics.names import choose_metrics
 from jaxcap.runs.narrator import Narrator
 
@@ -152,7 +154,12 @@ class Evaluator:
             return {}
         first = {id_: captions[0] for id_, captions in self._references.items()}
         others = {id_: captions[1:] for id_, captions in self._references.items()}
-        return score(first, others, metrics=_OF_HUMANS, groups=self._groups)
+        corpus = load_corpus(
+            first, others, groups=self._groups, changes=None, document_frequencies=None
+        )
+        # Not through `score`, whose notices would seem to be about the model's captions.
+        measured = measure(corpus, corpus.predictions, _OF_HUMANS)
+        return {name: found.total() for name, found in measured.items() if found.counted}
 
 
 def _has_changes(examples: Sequence[Example]) -> bool:

@@ -96,6 +96,7 @@ def _drawable(arrays: dict[str, np.ndarray], group: Features, words: int) -> dic
 
     if "regions" in arrays:
         arrays = arrays | {"regions": arrays["regions"][:words]}
+    size = min(size, len(arrays.get("similarity", ())))  # Word contrast may have seen more.
     for name, first in {"distinctive": (), "similarity": (size,), "regions": (words,)}.items():
         shapes = [(*first, grid[0] * grid[1]), (*first, *grid)]
         if name in arrays and arrays[name].shape in shapes:

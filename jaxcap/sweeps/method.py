@@ -54,14 +54,18 @@ def method_of(config: Config, dataset: str | None) -> dict[str, Any]:
 def name_outside_stage(path: Path) -> str:
     """A name for a run or a file of groups that the sweep did not make, from its contents."""
     if not path.is_dir():
-        return _digest(path)
+        return fingerprint(read_json(path))
     folder = RunFolder(path)
     manifest, config = folder.read_manifest(), load_config(folder.config_file)
     inputs = [manifest["annotations"], manifest["preprocessing"]]
     # Its own stages may be gone, and its scores tell it from a run that had others.
-    scores = _digest(file) if (file := path / "scores" / "val.json").is_file() else None
+    scores = _digest_scores(file) if (file := path / "scores" / "val.json").is_file() else None
     return fingerprint([settings_of(config), config.seed, inputs, folder.steps_done, scores])
 
 
-def _digest(file: Path) -> str:
-    return fingerprint(read_json(file))
+def _digest_scores(file: Path) -> str:
+    """Leaves out what release 0.3.0 added, so that scoring a run again does not rename it."""
+    scores = {key: v for key, v in read_json(file).items() if key not in ("blocks", "human")}
+    for key in ("distinctiveness", "groups_by_features"):
+        scores.get("decode", {}).pop(key, None)
+    return fingerprint(scores)

@@ -70,13 +70,14 @@ def store_result(
         raise InputError(f"{folder.path} has no scores. Let it finish, or copy all of it.")
     for split, stored in scores.items():
         check_format_version(stored, scores_format.FORMAT_VERSION, files[split])
-    examples = _read_if_present(folder.path / gallery.FOLDER / "examples.json")
+    examples = _read_if_present(trained_in.path / gallery.FOLDER / "examples.json")
+    own_examples = {} if job.rescores else examples
     result = dataclasses.replace(
         _unscored(job, commit, device, dirty),
         best_step=next(iter(scores.values()))["step"],
         annotations=manifest["annotations"],
         generated="generator" in trained.method or examples.get("is_generated", False),
-        splits={split: _summarise(folder, split, scores[split], examples) for split in scores},
+        splits={split: _summarise(folder, split, scores[split], own_examples) for split in scores},
     )
     return _store(job, result, results)
 
@@ -148,7 +149,7 @@ def _summarise(folder: RunFolder, split: str, scores: dict, examples: dict) -> S
         _rounded(by_type),
         _rounded(by_distance),
         groups=fingerprint(groups) if groups else None,
-        blocks=scores.get("blocks", {}) if split == "test" else {},
+        blocks=scores.get("blocks", {}),
         human=_rounded(scores.get("human", {})),
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxcap.cache import building
+from jaxcap.data.material import open_material
 from jaxcap.data.preparation import read_source
 from jaxcap.errors import DivergenceError, InputError
 from jaxcap.files import as_path, exists, read_json, write_json
@@ -53,6 +54,12 @@ def _train(job: Job, results: Path, metrics: Sequence[str], split: str, origin: 
         store_result(job, job.folder, results, **origin)
         return True
     is_new = load_result(job, results) is None  # Or else it is trained only as another's stage.
+    if not is_new:
+        logger.warning(
+            "The folder of %s is gone, so it is trained again for the rows that need it. Its "
+            "stored result stays, though its weights may now differ.",
+            job,
+        )
     try:
         run = fitting.fit(job.config, job.folder)
     except DivergenceError as error:
@@ -68,8 +75,13 @@ def _train(job: Job, results: Path, metrics: Sequence[str], split: str, origin: 
 
 
 def _rescore(job: Job, metrics: Sequence[str]) -> None:
-    run = Run(RunFolder(job.needs[0].folder), job.config)
-    examples, slow = read_source(job.config.data).examples, _runnable_in_java(metrics)
+    (base,) = job.needs
+    folder = RunFolder(base.folder)
+    if job.config.decode.distinctiveness and not folder.spotter_file.exists():
+        fitting.fit(base.config, base.folder)  # Adds it to a run of an earlier release.
+    run = Run(folder, job.config)
+    examples = open_material(job.config, store=False).source.examples
+    slow = _runnable_in_java(metrics)
     for split in ("val", "test"):
         if scored := [e for e in examples if e.split == split and e.captions]:
             run.evaluate(split, out=job.folder, metrics=quick_metrics(scored) + slow)
@@ -83,9 +95,11 @@ def _check_ahead(every: Sequence[Job], missing: Sequence[Job], results: Path, sp
         with blaming(str(job)):
             check_config(config, parallel.device_count())
             if "generator" not in job.method and not job.rescores:
+                is_shared = config.data.prepared and not config.data.has_source
+                source = open_material(config).source if is_shared else read(config.data)
                 for needed in ("train", split):
-                    check_dataset_fits(config, read(config.data), needed)
-                check_best_metric(config, read(config.data))
+                    check_dataset_fits(config, source, needed)
+                check_best_metric(config, source)
     for job in every:
         data, result = job.config.data, load_result(job, results)
         if not (result and result.annotations and data.path) or data.skip_broken:

@@ -95,8 +95,8 @@ class Summary:
         ]
         if self.comparisons():
             notes.append(
-                "A difference is that of the means, with its paired 95% interval over examples, "
-                "which leaves out the variation between seeds."
+                "A difference is that of the means. Where it has an interval, that is a paired "
+                "95% one over examples, which leaves out the variation between seeds."
             )
         if any(row.paper for row in self.rows):
             source = f" from {self.sweep.paper}" if self.sweep.paper else ""

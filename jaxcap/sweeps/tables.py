@@ -39,10 +39,12 @@ def write_tables(summary: Summary, folder: Path, name: str) -> list[Path]:
     write_text(latex, as_latex(summary))
     header, *rows = as_numbers(summary)
     write_csv(csv, header, rows)
+    differences = folder / f"{name}-differences.csv"
     if not summary.comparisons():
+        differences.unlink(missing_ok=True)
         return [markdown, latex, csv]
     header, *rows = differences_as_numbers(summary)
-    write_csv(differences := folder / f"{name}-differences.csv", header, rows)
+    write_csv(differences, header, rows)
     return [markdown, latex, csv, differences]
 
 

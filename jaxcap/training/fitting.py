@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxcap import hosts
-from jaxcap.config import Config, TrainConfig
+from jaxcap.config import Config, TrainConfig, load_config
 from jaxcap.data.material import open_material
 from jaxcap.data.prepared import PreparedDataset
 from jaxcap.data.sampler import Sampler
@@ -54,6 +54,7 @@ def fit(config: Config, workdir: PathLike) -> Run:
         hosts.on_first(lambda: _set_aside_damaged_checkpoints(folder))
         training, warm_start = dataset.split("train"), None
         if folder.has_checkpoint:
+            _warn_of_other_distinctiveness(config, folder)
             hosts.on_first(lambda: folder.write_config(config))
         else:
             warm_start = _start(config, folder, dataset, training)
@@ -150,6 +151,16 @@ def _add_word_spotter(folder: RunFolder, sampler: Sampler, statistics: FeatureSt
         size = len(Vocabulary.load(folder.vocabulary_file))
         spotter = WordSpotter.fit(sampler.split.pooled, statistics, sampler.captions, size)
         spotter.save(folder.spotter_file)
+
+
+def _warn_of_other_distinctiveness(config: Config, folder: RunFolder) -> None:
+    stored = load_config(folder.config_file).decode.distinctiveness
+    if stored != config.decode.distinctiveness:
+        logger.warning(
+            "This run's captions change with decode.distinctiveness, from %g to %g.",
+            stored,
+            config.decode.distinctiveness,
+        )
 
 
 def _warn_of_unfinished_decay(train: TrainConfig) -> None:

@@ -16,6 +16,7 @@ from jaxcap.runs import word_spotter
 from jaxcap.runs.word_spotter import WordSpotter
 from jaxcap.text.vocabulary import END, FIRST_WORD, PAD, UNKNOWN
 from tests.reference import assert_close, normal
+from tests.report.stored import texts
 
 PHOTOS, CHANNELS, WORDS = 60, 7, 10
 STATISTICS = FeatureStatistics(normal(CHANNELS, seed=1), np.full(CHANNELS, 2, np.float32))
@@ -107,6 +108,10 @@ def test_the_knob_steers_a_trained_run_in_every_command(group_run, tmp_path, cap
     assert main(["caption", "--run", str(run), "--distinctiveness", "1", str(photos[0])]) == 0
     assert capsys.readouterr().out.split().count(words[-1]) == 1
     assert words[-1] not in plain[0].split()
+
+    drawn = texts(load_run(run, ["decode.distinctiveness=1"]).figure(*photos[:4]))
+    assert "Similarity R to 2" in drawn  # The model's groups are of three.
+    assert "Similarity R to 3" not in drawn
 
     stored = (run / "predictions" / "val.json").read_text()
     command = ["evaluate", "--run", str(run), "--split", "val", "--metrics", "cider"]

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,13 @@ import pytest
 import scipy.stats
 
 from jaxcap import InputError
+from jaxcap.config import DecodeConfig
 from jaxcap.files import read_json, write_json
 from jaxcap.metrics import score
 from jaxcap.metrics.blocks import BLOCKS, block_means
 from jaxcap.sweeps import figures
 from jaxcap.sweeps.definition import read_sweep
+from jaxcap.sweeps.method import name_outside_stage
 from jaxcap.sweeps.planning import in_order, plan
 from jaxcap.sweeps.results import store_result
 from jaxcap.sweeps.summary import summarise
@@ -31,10 +34,12 @@ rows:
 
 
 def test_blocks_hold_the_means_of_metrics_that_fill_them_all():
-    examples = {str(i): {"cider": i, "bleu_4": 1} for i in range(2 * BLOCKS + 1)}
+    examples = {str(i): {"cider": i % 2, "bleu_4": 1} for i in range(100 * BLOCKS)}
     for one in list(examples.values())[: BLOCKS - 1]:
         one["dis_word_rate"] = 1
-    assert block_means(examples) == {"cider": [BLOCKS, *range(BLOCKS // 2 + 1, 3 * BLOCKS // 2)]}
+    ((name, means),) = block_means(examples).items()
+    assert (name, len(means), np.mean(means)) == ("cider", BLOCKS, pytest.approx(0.5))
+    assert np.std(means) == pytest.approx(0.05, rel=0.3)  # Though the examples' kinds alternate.
 
 
 def test_a_difference_has_students_paired_interval_and_the_plot_its_curve(tmp_path):
@@ -90,6 +95,14 @@ def test_a_rescoring_row_decodes_the_same_run_on_the_same_groups(
         {i: c[0] for i, c in own.items()}, {i: c[1:] for i, c in own.items()}, metrics=["cider"]
     )
     assert base["splits"]["test"]["human"]["cider"] == pytest.approx(human["cider"], abs=1e-3)
+
+
+def test_an_outside_run_keeps_its_name_when_this_release_scores_it_again(tmp_path):
+    run = shutil.copytree(Path(__file__).parents[1] / "stored" / "gdiscap", tmp_path / "run")
+    name, scores = name_outside_stage(run), read_json(file := run / "scores" / "val.json")
+    decode = vars(DecodeConfig(**scores["decode"]))
+    write_json(file, scores | {"blocks": {}, "human": {"cider": 1}, "decode": decode})
+    assert name_outside_stage(run) == name
 
 
 @pytest.mark.parametrize(

@@ -63,10 +63,12 @@ def test_each_caption_of_a_batch_carries_its_own_weight(monkeypatch):
         by_text = dict(zip(map(VOCABULARY.decode, captions), found, strict=True))
         assert_close([by_text[text] for text in REFERENCES[photo]], weights(photo))
     assert weights(0).argmax() == 1
+    few_words = Sampler(config, split, features, Vocabulary(["a"]), lambda *_: SIMILAR)
+    assert_close(few_words.caption_weights[0], weights(0))
 
 
 def test_cross_entropy_is_weighted_by_caption():
-    loss = gdiscap()
+    loss = gdiscap(dropout=0)
     loss = dataclasses.replace(loss, config=type(loss.config)())
     params, batch = start(loss)
     batch = batch._replace(caption_weights=1 + np.abs(normal(*batch.captions.shape[:2])))
