@@ -1,5 +1,5 @@
 # Our model against VACC and DIRL+CCR, on the same scenes and features. Each config's steps take
-# about as long on two processor cores. The last row has a finer grid and more time.
+# about as long on two processor cores. SlotMatch is also scenes/recommended.
 #
 #   jaxcap sweep experiments/scenes_models.yaml
 title: Change models on generated scenes
@@ -10,7 +10,7 @@ rows:
     config: scenes/vacc
   - name: DIRL+CCR
     config: scenes/dirl
+    against: [VACC]
   - name: SlotMatch
     config: scenes/slotmatch
-  - name: SlotMatch, recommended
-    config: scenes/recommended
+    against: [VACC, DIRL+CCR]

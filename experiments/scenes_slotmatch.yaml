@@ -9,16 +9,21 @@ rows:
     config: scenes/slotmatch
   - name: Without the layout fit
     config: scenes/slotmatch
+    against: [SlotMatch (short)]
     overrides: {model.geometry: false}
   - name: Without one-to-one matching
     config: scenes/slotmatch
+    against: [SlotMatch (short)]
     overrides: {model.one_to_one: false}
   - name: Without the contrast of images
     config: scenes/slotmatch
+    against: [SlotMatch (short)]
     overrides: {loss.contrast: 0}
   - name: Without attention among slots
     config: scenes/slotmatch
+    against: [SlotMatch (short)]
     overrides: {model.layers: 0}
   - name: One caption for each encoding
     config: scenes/slotmatch
+    against: [SlotMatch (short)]
     overrides: {train.captions_per_example: 1}

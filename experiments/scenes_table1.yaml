@@ -16,6 +16,7 @@ rows:
     overrides: {loss.cycle: 0}
   - name: VACC
     config: scenes/vacc
+    against: [DUDA, VACC − CC]
     seeds: [0, 1, 2]
 
   - name: DUDA (short)
@@ -26,15 +27,19 @@ rows:
     overrides: {train.steps: 4000, train.decay_steps: 4000}
   - name: DUDA + CC (short)
     config: scenes/duda
+    against: [DUDA (short)]
     overrides: {loss.cycle: 0.001, train.steps: 4000, train.decay_steps: 4000}
   - name: M-VAM + CC (short)
     config: scenes/mvam
+    against: [M-VAM (short)]
     overrides: {loss.cycle: 0.001, train.steps: 4000, train.decay_steps: 4000}
   - name: VACC (short)
     config: scenes/vacc
+    against: [DUDA (short), M-VAM (short)]
     overrides: {train.steps: 4000, train.decay_steps: 4000}
   - name: M-VAM (U, short)
     config: scenes/mvam
+    against: [M-VAM + CC (short)]
     overrides:
       loss.cycle: 0.001
       model.cycle_inputs: unchanged
@@ -42,4 +47,5 @@ rows:
       train.decay_steps: 4000
   - name: VACC (I, short)
     config: scenes/vacc
+    against: [VACC (short)]
     overrides: {model.cycle_inputs: images, train.steps: 4000, train.decay_steps: 4000}

@@ -11,15 +11,19 @@ rows:
     overrides: {model.fused_difference: false, loss.cycle: 0}
   - name: VP + CC
     config: scenes/vacc
+    against: [VP]
     overrides: {model.fused_difference: false}
   - name: Diff
     config: scenes/vacc
     overrides: {model.viewpoint_encoding: false, loss.cycle: 0}
   - name: Diff + CC
     config: scenes/vacc
+    against: [Diff]
     overrides: {model.viewpoint_encoding: false}
   - name: VP + Diff
     config: scenes/vacc
+    against: [VP, Diff]
     overrides: {loss.cycle: 0}
   - name: VP + Diff + CC
     config: scenes/vacc
+    against: [VP + Diff, VP + CC, Diff + CC]

@@ -1,0 +1,44 @@
+# The rows of the GdisCap paper's Table 1, and its closest rival, on Flickr8k. No paper's figure
+# applies to them. All rows share one VSE++ run, and so one set of test groups.
+#
+#   jaxcap sweep experiments/flickr8k_table1.yaml data.path=FOLDER
+title: GdisCap on four base models, on Flickr8k
+dataset: Flickr8k
+metrics: [dis_word_rate, cider_rank, cider_btw, cider, bleu_4, caption_length]
+rows:
+  - name: Transformer
+    config: flickr8k/transformer
+    seeds: [0, 1, 2]
+  - name: Transformer + GdisCap
+    config: flickr8k/gdiscap
+    seeds: [0, 1, 2]
+    against: [Transformer]
+  - name: Transformer + CIDErBtwCap
+    config: flickr8k/ciderbtwcap
+    against: [Transformer]
+  - name: M²
+    config: flickr8k/m2
+  - name: M² + GdisCap
+    config: flickr8k/m2_gdiscap
+    against: [M²]
+
+  - name: Transformer + SCST
+    config: flickr8k/transformer_scst
+    init_from: Transformer
+    against: [Transformer]
+  - name: Transformer + SCST + GdisCap
+    config: flickr8k/gdiscap_scst
+    init_from: Transformer + GdisCap
+    against: [Transformer + SCST, Transformer + GdisCap]
+  - name: Transformer + SCST + CIDErBtwCap
+    config: flickr8k/ciderbtwcap_scst
+    init_from: Transformer + CIDErBtwCap
+    against: [Transformer + SCST]
+  - name: M² + SCST
+    config: flickr8k/m2_scst
+    init_from: M²
+    against: [M²]
+  - name: M² + SCST + GdisCap
+    config: flickr8k/m2_gdiscap_scst
+    init_from: M² + GdisCap
+    against: [M² + SCST, M² + GdisCap]

@@ -1,0 +1,25 @@
+# The ladder of the GdisCap paper's Table 2, on Flickr8k. Its first and last rows are those of
+# flickr8k_table1.yaml, and are trained once for both.
+#
+#   jaxcap sweep experiments/flickr8k_table2.yaml data.path=FOLDER
+title: GdisCap's ablation on Flickr8k
+dataset: Flickr8k
+metrics: [dis_word_rate, cider_rank, cider_btw, cider, bleu_4, caption_length]
+rows:
+  - name: M²
+    config: flickr8k/m2
+  - name: + ImageGroup
+    config: flickr8k/m2
+    overrides: {data.group_size: 6}
+    against: [M²]
+  - name: + DisLoss
+    config: flickr8k/m2
+    overrides: {data.group_size: 6, loss.distinctive_words: 0.25}
+    against: [+ ImageGroup]
+  - name: + GMA
+    config: flickr8k/m2
+    overrides: {data.group_size: 6, loss.distinctive_words: 0.25, model.group_attention: true}
+    against: [+ DisLoss]
+  - name: + MemCls
+    config: flickr8k/m2_gdiscap
+    against: [+ GMA]
