@@ -1,5 +1,5 @@
-# Our model against VACC and DIRL+CCR, on the same scenes and features. Each config's steps take
-# about as long on two processor cores. SlotMatch is also scenes/recommended.
+# Our model against VACC and DIRL+CCR, on the same scenes and features. Neither trains for less
+# time than SlotMatch, which is also scenes/recommended.
 #
 #   jaxcap sweep experiments/scenes_models.yaml
 title: Change models on generated scenes

@@ -1,29 +1,32 @@
-# What each part of our model earns, on generated scenes, at half of the config's steps.
+# What each part of our model earns, on generated scenes.
 #
 #   jaxcap sweep experiments/scenes_slotmatch.yaml
 title: SlotMatch's ablation on generated scenes
 metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
-overrides: {train.steps: 3500, train.decay_steps: 3500}
 rows:
-  - name: SlotMatch (short)
+  - name: SlotMatch
     config: scenes/slotmatch
   - name: Without the layout fit
     config: scenes/slotmatch
-    against: [SlotMatch (short)]
+    against: [SlotMatch]
     overrides: {model.geometry: false}
   - name: Without one-to-one matching
     config: scenes/slotmatch
-    against: [SlotMatch (short)]
+    against: [SlotMatch]
     overrides: {model.one_to_one: false}
   - name: Without the contrast of images
     config: scenes/slotmatch
-    against: [SlotMatch (short)]
+    against: [SlotMatch]
     overrides: {loss.contrast: 0}
   - name: Without attention among slots
     config: scenes/slotmatch
-    against: [SlotMatch (short)]
+    against: [SlotMatch]
     overrides: {model.layers: 0}
   - name: One caption for each encoding
     config: scenes/slotmatch
-    against: [SlotMatch (short)]
+    against: [SlotMatch]
     overrides: {train.captions_per_example: 1}
+  - name: Twice the steps
+    config: scenes/slotmatch
+    against: [SlotMatch]
+    overrides: {train.steps: 7000, train.decay_steps: 7000}

@@ -5,7 +5,7 @@
 #   jaxcap sweep experiments/scenes_table1.yaml
 title: VACC and its baselines on generated scenes
 metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
-figure_rows: [DUDA, VACC − CC, VACC, M-VAM (short), VACC (short)]
+figure_rows: [DUDA, VACC − CC, VACC, DUDA (short), M-VAM (short), VACC (short)]
 rows:
   - name: DUDA
     config: scenes/duda

@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config flickr8k/transformer data.path=FOLDER
 #
-# Expected result: test CIDEr about 56 (docs/results.md).
+# Expected result: test CIDEr about 56 (docs/distinctive_results.md).
 data:
   min_word_count: 5
   max_caption_length: 15

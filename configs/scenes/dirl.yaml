@@ -1,4 +1,4 @@
-# DIRL+CCR on the scenes and features of scenes/vacc, for as long as VACC trains there.
+# DIRL+CCR on the scenes and features of scenes/vacc, for at least as long as VACC trains there.
 #
 #   python -m jaxcap.train --config scenes/dirl
 #

@@ -1,8 +1,8 @@
-# Our own model on the scenes and features of scenes/vacc, for as long as VACC trains there.
+# Our own model on the scenes and features of scenes/vacc. More steps gain it nothing.
 #
 #   python -m jaxcap.train --config scenes/slotmatch
 #
-# Expected result: not run here. These are not CLEVR-DC's scenes, so no paper's figure applies.
+# Expected result: docs/change_results.md. These are not CLEVR-DC's scenes.
 extends: scenes/vacc
 model:
   name: slotmatch
@@ -11,5 +11,5 @@ loss:
   sparsity: 0
   contrast: 0.1
 train:
-  steps: 7000
-  decay_steps: 7000
+  steps: 3500
+  decay_steps: 3500

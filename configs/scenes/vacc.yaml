@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config scenes/vacc
 #
-# Expected result: not run here. These are not CLEVR-DC's scenes, so no paper's figure applies.
+# Expected result: docs/change_results.md. These are not CLEVR-DC's scenes.
 data:
   scenes:  # Four to seven objects. 28,000 pairs train, 1,600 validate and 2,400 test.
     pairs: 32000

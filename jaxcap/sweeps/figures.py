@@ -120,7 +120,7 @@ def draw_tradeoff(summary: Summary) -> Figure | None:
     ]
     figure, (chart,) = _grid(entries, 1, (5.2, 3.6), Padding(right=0.3, bottom=0.57))
     for number, members in enumerate(curves.values()):
-        members.sort(key=lambda row: cast(Estimate, row.estimate("dis_word_rate")).mean)
+        members.sort(key=lambda row: row.results[0].method.get("decode.distinctiveness", 0))
         rates, ciders = (
             [cast(Estimate, row.estimate(name)) for row in members]
             for name in ("dis_word_rate", "cider")
