@@ -61,11 +61,12 @@ class WordSpotter(NamedTuple):
         centre, usual = total / count, targets.mean(0)
         variances, axes = np.linalg.eigh(gram - count * np.outer(centre, centre))
         variances = np.maximum(variances, 0)
-        cross = np.float32(axes.T) @ np.float32(cross - count * np.outer(centre, usual))
+        cross -= count * np.outer(centre, usual)
+        cross = np.matmul(axes.T, cross, dtype=np.float32)
 
         spread = targets.power(2).sum() - count * np.square(usual).sum()
         ridge = _best_ridge(variances, np.square(cross).sum(1), spread, count)
-        weights = cross / np.float32(variances + ridge)[:, None]
+        weights = cross / (variances + ridge).astype(np.float32)[:, None]
         up = _principal_rows(np.sqrt(variances, dtype=np.float32)[:, None] * weights)
         down = axes @ (weights @ up.T)
         arrays = (statistics.mean, statistics.scale, centre, down, up, usual)

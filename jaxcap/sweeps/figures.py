@@ -125,12 +125,9 @@ def draw_tradeoff(summary: Summary) -> Figure | None:
             [cast(Estimate, row.estimate(name)) for row in members]
             for name in ("dis_word_rate", "cider")
         )
-        bars = {
-            "xerr": np.hstack(list(map(_bar, rates))),
-            "yerr": np.hstack(list(map(_bar, ciders))),
-        }
-        points = [[found.mean for found in axis] for axis in (rates, ciders)]
-        chart.errorbar(*points, elinewidth=0.6, **bars, **line_style(number))
+        x, y = ([found.mean for found in axis] for axis in (rates, ciders))
+        xerr, yerr = (np.hstack(list(map(_bar, axis))) for axis in (rates, ciders))
+        chart.errorbar(x, y, xerr=xerr, yerr=yerr, elinewidth=0.6, **line_style(number))
     if {"dis_word_rate", "cider"} <= (human := summary.human()).keys():
         point = (human["dis_word_rate"], human["cider"])
         chart.plot(*point, "*", color=INK, ms=8)
