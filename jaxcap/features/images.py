@@ -6,13 +6,14 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from jaxcap.errors import InputError
 from jaxcap.files import PathLike, name_or_stream
 
 MAX_PIXELS = 250_000_000  # The largest phone cameras have 200 million.
 MAX_SIDE = 65_535  # JPEG's own limit.
+_QUARTER_TURNS = (5, 6, 7, 8)  # Of EXIF's orientations.
 
 # Pillow warns above its setting, and refuses twice as much before it decodes anything.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
@@ -30,6 +31,17 @@ def load_image(path: PathLike, height: int, width: int) -> np.ndarray:
         with _DECODING_LARGE if is_large else contextlib.nullcontext():
             ImageOps.exif_transpose(stored, in_place=True)
             return np.asarray(_to_rgb(stored).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def load_thumbnail(path: PathLike, longest_side: int) -> np.ndarray:
+    """As `load_image`, in the image's own proportions, and never enlarged."""
+    with _opened(path) as image:
+        width, height = image.size
+        with contextlib.suppress(Exception):  # `load_image` says what is wrong with the file.
+            if image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
+                width, height = height, width
+    scale = min(1, longest_side / max(width, height))
+    return load_image(path, max(1, round(scale * height)), max(1, round(scale * width)))
 
 
 def check_image_header(path: PathLike) -> None:

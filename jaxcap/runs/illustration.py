@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import ExifTags, Image
+from PIL import Image
 
 from jaxcap.datasets import Example
 from jaxcap.features.grids import FeatureStore
-from jaxcap.features.images import load_image
-from jaxcap.files import PathLike, name_or_stream
+from jaxcap.features.images import load_thumbnail
+from jaxcap.files import PathLike
 from jaxcap.metrics.distinctiveness import distinctive_words
 from jaxcap.report import gallery
 from jaxcap.report.examples import draw_examples
@@ -141,12 +141,6 @@ def _distinctive(captions: Sequence[Sequence[str]]) -> list[list[str]]:
 
 def _thumbnail(file: PathLike) -> np.ndarray | None:
     try:
-        with name_or_stream(file) as source, Image.open(source) as image:
-            width, height = image.size
-            is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        if is_turned:
-            width, height = height, width
-        scale = min(1, _LONGEST_SIDE / max(width, height))
-        return load_image(file, max(1, round(scale * height)), max(1, round(scale * width)))
+        return load_thumbnail(file, _LONGEST_SIDE)
     except (OSError, ValueError, Image.DecompressionBombError):
         return None  # Precomputed features need no image files.

@@ -1,22 +1,19 @@
 """`study.html`: one file that needs no network, and holds no model, answer or file name."""
 
 import base64
-import contextlib
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
 
 import jinja2
-from PIL import ExifTags, Image
+from PIL import Image
 
-from jaxcap.features.images import check_image_header, load_image
-from jaxcap.files import name_or_stream
+from jaxcap.features.images import load_thumbnail
 from jaxcap.progress import progress_bar
 from jaxcap.study.formats import FORMAT_VERSION
 from jaxcap.study.key import Key
 
 _LONGEST_SIDE = 400
-_QUARTER_TURNS = (5, 6, 7, 8)
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("jaxcap.study", "."),
     autoescape=True,
@@ -40,13 +37,6 @@ def render_page(key: Key, photos: Mapping[str, Path]) -> str:
 
 def _embed(file: Path) -> str:
     """Only the pixels: a photo's metadata may hold its name, its caption or its place."""
-    check_image_header(file)
-    with name_or_stream(file) as source, Image.open(source) as image:
-        width, height = image.size
-        with contextlib.suppress(Exception):  # `load_image` says what is wrong with the file.
-            if image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
-                width, height = height, width
-    scale = min(1, _LONGEST_SIDE / max(width, height))
-    pixels = load_image(file, max(1, round(scale * height)), max(1, round(scale * width)))
+    pixels = load_thumbnail(file, _LONGEST_SIDE)
     Image.fromarray(pixels).save(buffer := BytesIO(), "JPEG", quality=85)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

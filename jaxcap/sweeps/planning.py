@@ -28,7 +28,11 @@ class Job:
     folder: Path
     method: dict[str, Any]
     needs: tuple["Job", ...]
-    rescores: bool = False  # If so it trains nothing, and evaluates the one job that it needs.
+
+    @property
+    def rescores(self) -> bool:
+        """If so it trains nothing, and evaluates the one job that it needs."""
+        return "rescore" in self.method
 
     @property
     def key(self) -> str:
@@ -134,7 +138,7 @@ class _Planner:
             return base
         method = {key: value for key, value in settings.items() if key.startswith("decode.")}
         method["rescore"] = fingerprint(base.method)
-        return Job(name, config, self._folder(config, method), method, (base,), rescores=True)
+        return Job(name, config, self._folder(config, method), method, (base,))
 
     def _folder(self, config: Config, method: dict[str, Any]) -> Path:
         model = re.sub(r"\W", "_", config.model.name)
