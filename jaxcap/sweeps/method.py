@@ -16,6 +16,29 @@ from jaxcap.scenes.settings import GENERATOR_VERSION, SceneSettings
 _INCIDENTAL = ("data.prepared", "train.log_every", "train.checkpoint_every", "decode.batch_size")
 # They may hold paths, so a method says what lies there instead.
 _PLACES = ("data.path", "data.groups", "features.backbone", "features.path", "train.init_from")
+# Never extend these two, or a run that a later release scores again would change its name.
+_NAMING_SCORES = (
+    "format_version",
+    "total",
+    "examples",
+    "unpredicted",
+    "counted",
+    "intervals",
+    "baseline",
+    "difference_intervals",
+    "per_example",
+    "subsets",
+    "step",
+    "decode",
+)
+_NAMING_DECODE = (
+    "method",
+    "max_length",
+    "beam_size",
+    "length_penalty",
+    "temperature",
+    "batch_size",
+)
 
 
 def settings_of(config: Config) -> dict[str, Any]:
@@ -64,8 +87,7 @@ def name_outside_stage(path: Path) -> str:
 
 
 def _digest_scores(file: Path) -> str:
-    """Leaves out what release 0.3.0 added, so that scoring a run again does not rename it."""
-    scores = {key: v for key, v in read_json(file).items() if key not in ("blocks", "human")}
-    for key in ("distinctiveness", "groups_by_features"):
-        scores.get("decode", {}).pop(key, None)
+    scores = {key: v for key, v in read_json(file).items() if key in _NAMING_SCORES}
+    if "decode" in scores:
+        scores["decode"] = {key: v for key, v in scores["decode"].items() if key in _NAMING_DECODE}
     return fingerprint(scores)

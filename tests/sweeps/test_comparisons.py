@@ -96,13 +96,27 @@ def test_a_rescoring_row_decodes_the_same_run_on_the_same_groups(
     )
     assert base["splits"]["test"]["human"]["cider"] == pytest.approx(human["cider"], abs=1e-3)
 
+    # A run from before the knob has no spotter, and gains the same one without training again.
+    (spotter,) = Path("runs/sweeps").glob("*/word_spotter.safetensors")
+    predictions = read_json(folder / "predictions" / "test.json")
+    checkpoints = {p: p.stat().st_mtime_ns for p in spotter.parent.glob("checkpoints/*")}
+    shutil.rmtree(folder)
+    for file in (spotter, Path("results", f"{folder.name}.json")):
+        file.unlink()
+    assert sweep(text) == 0
+    assert read_json(folder / "predictions" / "test.json") == predictions
+    assert {p: p.stat().st_mtime_ns for p in spotter.parent.glob("checkpoints/*")} == checkpoints
 
-def test_an_outside_run_keeps_its_name_when_this_release_scores_it_again(tmp_path):
+
+def test_an_outside_run_keeps_its_name_when_a_later_release_scores_it_again(tmp_path):
     run = shutil.copytree(Path(__file__).parents[1] / "stored" / "gdiscap", tmp_path / "run")
     name, scores = name_outside_stage(run), read_json(file := run / "scores" / "val.json")
-    decode = vars(DecodeConfig(**scores["decode"]))
-    write_json(file, scores | {"blocks": {}, "human": {"cider": 1}, "decode": decode})
+    assert name == "1b3172c8c405c31a"
+    decode = vars(DecodeConfig(**scores["decode"])) | {"later": 1}
+    write_json(file, scores | {"blocks": {}, "human": {"cider": 1}, "later": 1, "decode": decode})
     assert name_outside_stage(run) == name
+    write_json(file, scores | {"total": {"cider": 1}})
+    assert name_outside_stage(run) != name
 
 
 @pytest.mark.parametrize(
