@@ -34,6 +34,11 @@ def open_material(config: Config, revision: str | None = None, *, store: bool = 
     shared = SharedCopy(config.data.prepared) if config.data.prepared else None
     if shared and shared.is_complete:
         return _from_shared(config, shared, revision)
+    if shared and not config.data.has_source:
+        raise InputError(
+            f"{shared.path} holds no finished prepared dataset. Check data.prepared, or add "
+            "data.path=FOLDER to the command."
+        )
     if not store:
         shared = None
     if shared:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from jaxcap import __version__
+from jaxcap.cli import main
 from jaxcap.sweeps.origin import current_origin
 from tests.sweeps.stored import ORIGIN
 
@@ -62,6 +63,19 @@ def test_a_real_sweep_is_rebuilt_from_its_results_alone(sweep, change_config, tm
     captions.write_text(captions.read_text().replace("cube", "ball"))
     assert sweep(text, "train.steps=10", f"data.path={other}") == 2
     assert "a result on other examples" in capsys.readouterr().err
+
+
+def test_a_shared_prepared_dataset_needs_no_data_path(
+    sweep, trainer, change_config, tmp_path, capsys
+):
+    shared = f"data.prepared={tmp_path / 'shared'}"
+    text = f"{{dataset: toy pairs, rows: [{{config: {change_config}}}]}}"
+    assert sweep(text, shared, "data.path=null") == 2
+    assert "shared holds no finished prepared dataset" in capsys.readouterr().err
+    assert main(["prepare", "--config", str(change_config), shared]) == 0
+    assert sweep(text, shared, "data.path=null") == 0
+    assert [config.data.path for config in trainer.configs] == [None]
+    assert len(stored()) == 1
 
 
 def test_an_interrupted_sweep_goes_on_and_only_a_changed_row_runs_again(sweep, trainer):
