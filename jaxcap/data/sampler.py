@@ -62,7 +62,8 @@ class Sampler:
         self._similarity = similarity
         # For each example, those of its captions.
         self.caption_weights: list[np.ndarray] | None = None
-        if strength := config.train.caption_weighting:
+        # The self-critical reward has weights of its own, in the scorer's words.
+        if (strength := config.train.caption_weighting) and config.train.objective == "likelihood":
             # In the model's vocabulary, all rare words would be one common word.
             texts = [list(filter(None, map(words_of, e.captions))) for e in self.split.examples]
             every = Vocabulary.build(itertools.chain(*texts))
