@@ -32,14 +32,17 @@ _TINY = {
 }
 
 # Read from the manual, so that what it tells a researcher to run is what is tested.
-_PAGE = (Path(__file__).parents[2] / "docs" / "baselines.md").read_text(encoding="utf-8")
+_BASELINES, _STAGES = (
+    (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    for page in ("baselines.md", "stages.md")
+)
 VACC_ROWS = {
     row: (method, overrides.split())
     for row, method, overrides in re.findall(
-        r"\| ([^|]+) \| `clevr_dc/(\w+)` \|(?: `(.*)`)?", _PAGE
+        r"\| ([^|]+) \| `clevr_dc/(\w+)` \|(?: `(.*)`)?", _BASELINES
     )
 }
-GDISCAP_RUNGS = dict(re.findall(r"\| \+ (\w+) \| `(.*)` \|", _PAGE))
+GDISCAP_RUNGS = dict(re.findall(r"\| \+ (\w+) \| `(.*)` \|", _STAGES))
 
 
 def tiny_loss(method, overrides=()):
