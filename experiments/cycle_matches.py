@@ -1,0 +1,43 @@
+"""Counts how often VACC's cycle module finds a pair's after vector, with and without its caption.
+
+python experiments/cycle_matches.py RUN ...
+"""
+
+import sys
+
+import jax
+import numpy as np
+
+from jaxcap.data.material import open_material
+from jaxcap.data.sampler import Sampler
+from jaxcap.models import Inputs
+from jaxcap.models.registry import build_model
+from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.trained import Trained
+
+
+def match_rates(run: str) -> np.ndarray:
+    """Within validation batches: given the pair's own caption, and given another pair's."""
+    config, vocabulary, statistics, _, params = Trained.load(RunFolder(run))
+    dataset = open_material(config, store=False).prepare()
+    sampler = Sampler(config, dataset.split("val"), dataset.features, vocabulary)
+    model, size = build_model(config.model, len(vocabulary)), config.train.batch_size
+
+    def is_found(model, batch):
+        values = statistics.standardise(batch.features.values)
+        encoding = model.encode(Inputs(values, batch.features.mask, 1))
+        found = []
+        for captions in batch.captions, jax.numpy.roll(batch.captions, 1, axis=0):
+            predicted, after = model.loss_inputs("cycle", encoding, captions)
+            found.append((predicted @ after.T).argmax(1) == np.arange(size))
+        return found
+
+    search = jax.jit(lambda batch: model.apply({"params": params}, batch, method=is_found))
+    batches = np.arange(len(sampler.captions) // size * size).reshape(-1, size)
+    found = [search(sampler.load(0, examples, np.ones(size, bool))) for examples in batches]
+    return np.mean(found, axis=(0, 2))
+
+
+for run in sys.argv[1:]:
+    own, other = match_rates(run)
+    print(f"{run}: {own:.1%} with the pair's caption, {other:.1%} with another's")
