@@ -95,6 +95,7 @@ def test_an_extended_run_reaches_the_same_bits(unbroken, tmp_path):
 def test_signals_save_at_once_and_nothing_compiles_twice(unbroken, tmp_path, monkeypatch, capsys):
     signals, trained = {2: signal.SIGTERM, 9: signal.SIGINT}, Monitor.trained
     steps, compiled = [], []
+    handlers = list(map(signal.getsignal, signals.values()))  # A background job ignores SIGINT.
 
     def signalling(self, step, metrics):
         trained(self, step, metrics)
@@ -113,7 +114,7 @@ def test_signals_save_at_once_and_nothing_compiles_twice(unbroken, tmp_path, mon
         assert latest_params(tmp_path)[0] == step
         assert f"Stopping at step {step}." in capsys.readouterr().err
         assert not (tmp_path / ".trainer.json").exists()
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert list(map(signal.getsignal, signals.values())) == handlers
 
     jax.monitoring.register_event_duration_secs_listener(note_compilation)
     try:
