@@ -1,8 +1,8 @@
-# DIRL+CCR on the scenes and features of scenes/vacc, for at least as long as VACC trains there.
+# DIRL+CCR on the scenes and features of scenes/vacc, for longer than SlotMatch trains there.
 #
 #   python -m jaxcap.train --config scenes/dirl
 #
-# Expected result: not run here. These are not CLEVR-DC's scenes, so no paper's figure applies.
+# Expected result: docs/change_results.md. These are not CLEVR-DC's scenes.
 extends: scenes/vacc
 model:
   name: dirl

@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config scenes/duda
 #
-# Expected result: docs/change_results.md has half the steps. These are not CLEVR-DC's scenes.
+# Expected result: docs/change_results.md. These are not CLEVR-DC's scenes.
 extends: scenes/vacc
 model:
   name: duda

@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config scenes/mvam
 #
-# Expected result: not run here. These are not CLEVR-DC's scenes, so no paper's figure applies.
+# Expected result: docs/change_results.md has half the steps. These are not CLEVR-DC's scenes.
 extends: scenes/vacc
 model:
   name: mvam
