@@ -8,6 +8,7 @@ model:
   name: dirl
   heads: 2
   dropout: 0  # As in its rivals.
+  matching_start: true
 loss:
   cycle: 0
   sparsity: 0

@@ -42,6 +42,8 @@ class DIRLCaptioner(ContrastiveCaptioner):
 
     Attributes:
       feature_dropout: The dropout rate on the backbone's features.
+      matching_start: Whether the encoder starts out reading the other image's look-alike
+        positions, as VACC's does. Its authors' starts at random.
     """
 
     width: Count = 512
@@ -51,6 +53,7 @@ class DIRLCaptioner(ContrastiveCaptioner):
     decoder_layers: Count = 2
     dropout: Fraction = 0.1
     feature_dropout: Fraction = 0.0
+    matching_start: bool = False
 
     auxiliary_losses: ClassVar[frozenset[str]] = frozenset({"decorrelation", "contrast"})
 
@@ -64,7 +67,10 @@ class DIRLCaptioner(ContrastiveCaptioner):
     def setup(self) -> None:
         sizes = (self.width, self.heads, self.dropout)
         self.grid = _GridEmbedding(self.width, self.feature_dropout)
-        self.encoder = [AttentionBlock(*sizes) for _ in range(self.encoder_layers)]
+        start = _identity if self.matching_start else nn.initializers.lecun_normal()
+        self.encoder = [
+            AttentionBlock(*sizes, kernel_init=start) for _ in range(self.encoder_layers)
+        ]
         self.projector_hidden = Dense(_MLP_FACTOR * self.width)
         self.projector = Dense(self.width, use_bias=False)  # Standardising would undo a bias.
         self.join, self.join_norm = Dense(self.width), nn.LayerNorm()
@@ -177,6 +183,10 @@ class _DecoderLayer(nn.Module):
         queries = jax.lax.collapse(text, 1, 3)
         seen = self.cross_attention(queries, memory, _everything(), train=train)[0].reshape(x.shape)
         return self.feed_forward(seen, train=train), said, {"text": text, "seen": seen}
+
+
+def _identity(key: jax.Array, shape: Any, dtype: Any = None, out_sharding: Any = None) -> jax.Array:
+    return jnp.eye(shape[0], dtype=dtype)
 
 
 def _everything() -> jax.Array:

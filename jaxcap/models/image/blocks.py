@@ -25,9 +25,11 @@ class AttentionBlock(nn.Module):
     heads: int
     dropout: float
     epsilon: float = 1e-6
+    kernel_init: nn.initializers.Initializer = nn.initializers.lecun_normal()
 
     def setup(self) -> None:
-        self.query, self.key, self.value, self.output = (Dense(self.width) for _ in range(4))
+        maps = (Dense(self.width, kernel_init=self.kernel_init) for _ in range(4))
+        self.query, self.key, self.value, self.output = maps
         self.drop = nn.Dropout(self.dropout)
         self.norm = nn.LayerNorm(self.epsilon)
 
