@@ -70,6 +70,18 @@ def test_the_model_follows_its_description():
     assert_close(projected[0], dense(p["projector"], relu(dense(p["projector_hidden"], grids))))
 
 
+@pytest.mark.parametrize("matching_start", [True, False])
+def test_a_matching_start_finds_what_is_new_in_a_turned_view(matching_start):
+    before = normal(8, 3, 4, 64)
+    after = before[:, ::-1, ::-1].copy()
+    after[:, 1, 2] = normal(8, 64, seed=1)
+    inputs = Inputs(np.stack([before, after], 1), np.ones((8, 2, 3, 4), bool))
+    model = DIRLCaptioner(9, width=64, heads=2, matching_start=matching_start)
+    encode = jax.jit(lambda key: model.init_with_output(key, inputs, method="encode")[0])
+    strongest = encode(jax.random.key(0)).attention["after"].reshape(8, -1).argmax(1)
+    assert (strongest == 1 * 4 + 2).all() == matching_start
+
+
 def test_decorrelation_follows_the_correlation_matrix():
     before, after = 3 * normal(4, 5, 3) + 2, normal(4, 5, 3, seed=1)
     # The authors divide by n, and standardise with n − 1.
