@@ -67,10 +67,8 @@ class DIRLCaptioner(ContrastiveCaptioner):
     def setup(self) -> None:
         sizes = (self.width, self.heads, self.dropout)
         self.grid = _GridEmbedding(self.width, self.feature_dropout)
-        start = _identity if self.matching_start else nn.initializers.lecun_normal()
-        self.encoder = [
-            AttentionBlock(*sizes, kernel_init=start) for _ in range(self.encoder_layers)
-        ]
+        start: Any = {"kernel_init": lambda *_: jnp.eye(self.width)} if self.matching_start else {}
+        self.encoder = [AttentionBlock(*sizes, **start) for _ in range(self.encoder_layers)]
         self.projector_hidden = Dense(_MLP_FACTOR * self.width)
         self.projector = Dense(self.width, use_bias=False)  # Standardising would undo a bias.
         self.join, self.join_norm = Dense(self.width), nn.LayerNorm()
@@ -183,10 +181,6 @@ class _DecoderLayer(nn.Module):
         queries = jax.lax.collapse(text, 1, 3)
         seen = self.cross_attention(queries, memory, _everything(), train=train)[0].reshape(x.shape)
         return self.feed_forward(seen, train=train), said, {"text": text, "seen": seen}
-
-
-def _identity(key: jax.Array, shape: Any, dtype: Any = None, out_sharding: Any = None) -> jax.Array:
-    return jnp.eye(shape[0], dtype=dtype)
 
 
 def _everything() -> jax.Array:
