@@ -1,5 +1,5 @@
-# Our model against VACC and DIRL+CCR, on the same scenes and features. Neither trains for less
-# time than SlotMatch, which is also scenes/recommended.
+# Our model against VACC and DIRL+CCR, on the same scenes and features. The short VACC and DIRL+CCR
+# train for about as long as SlotMatch, which is also scenes/recommended, and VACC for twice that.
 #
 #   jaxcap sweep experiments/scenes_models.yaml
 title: Change models on generated scenes
@@ -8,9 +8,12 @@ metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
 rows:
   - name: VACC
     config: scenes/vacc
+  - name: VACC (short)
+    config: scenes/vacc
+    overrides: {train.steps: 4000, train.decay_steps: 4000}
   - name: DIRL+CCR
     config: scenes/dirl
-    against: [VACC]
+    against: [VACC (short), VACC]
   - name: SlotMatch
     config: scenes/slotmatch
-    against: [VACC, DIRL+CCR]
+    against: [VACC (short), VACC, DIRL+CCR]
