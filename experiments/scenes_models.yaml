@@ -1,5 +1,5 @@
-# Our model against VACC and DIRL+CCR, on the same scenes and features. The short VACC and DIRL+CCR
-# train for about as long as SlotMatch, which is also scenes/recommended, and VACC for twice that.
+# Our model against VACC and DIRL+CCR, on the same scenes and features. The short VACC trains for
+# about as long as SlotMatch, which is also scenes/recommended, and the other two for longer.
 #
 #   jaxcap sweep experiments/scenes_models.yaml
 title: Change models on generated scenes
@@ -14,6 +14,8 @@ rows:
   - name: DIRL+CCR
     config: scenes/dirl
     against: [VACC (short), VACC]
+    # Tried on validation for all three models, and better for this one alone.
+    overrides: {train.learning_rate: 5e-3, train.weight_decay: 0.3, model.feature_dropout: 0.25}
   - name: SlotMatch
     config: scenes/slotmatch
     against: [VACC (short), VACC, DIRL+CCR]

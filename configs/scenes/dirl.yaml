@@ -2,7 +2,8 @@
 #
 #   python -m jaxcap.train --config scenes/dirl
 #
-# Expected result: docs/change_results.md. These are not CLEVR-DC's scenes.
+# Expected result: docs/change_results.md, which also has three overrides that do better.
+# These are not CLEVR-DC's scenes.
 extends: scenes/vacc
 model:
   name: dirl
