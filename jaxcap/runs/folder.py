@@ -53,6 +53,7 @@ class RunFolder:
         self.vocabulary_file = self.path / "vocabulary.json"
         self.statistics_file = self.path / "statistics.json"
         self.spotter_file = self.path / "word_spotter.safetensors"
+        self.kept_groups_file = self.path / "kept_groups.json"
         self.checkpoints = self.path / "checkpoints"
         self.damaged = self.path / "damaged"
         self.logs = self.path / "tensorboard"

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 from jaxcap.config import load_config
 from jaxcap.data.similarity import FixedGroups, Similarity, by_features
 from jaxcap.errors import InputError
+from jaxcap.files import exists
 from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.kept_groups import KeptGroups
 from jaxcap.runs.retriever import Retriever
 from jaxcap.runs.trained import Trained
 
@@ -25,7 +27,12 @@ def open_similarity(source: Path | None, dataset: "PreparedDataset") -> Similari
     folder.check_same_features(dataset.manifest["preprocessing"])
     trained = Trained.load(folder)
     retriever = Retriever(trained.config, trained.vocabulary, trained.statistics)
-    return functools.partial(retriever.neighbours, trained.params, dataset.pooled)
+    own = functools.partial(retriever.neighbours, trained.params, dataset.pooled)
+    if exists(folder.kept_groups_file):
+        kept = KeptGroups.load(folder.kept_groups_file)
+        if kept.annotations == dataset.manifest["annotations"]:
+            return kept.ahead_of(own)
+    return own
 
 
 def check_is_vsepp(folder: RunFolder) -> None:

@@ -15,6 +15,7 @@ from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.evaluation import quick_metrics
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.run import Run
+from jaxcap.sweeps.groups import fix_test_groups
 from jaxcap.sweeps.origin import Origin, current_origin
 from jaxcap.sweeps.planning import Job, blaming, in_order
 from jaxcap.sweeps.results import load_result, result_file, store_divergence, store_result
@@ -60,6 +61,7 @@ def _train(job: Job, results: Path, metrics: Sequence[str], split: str, origin: 
             "stored result stays, though its weights may now differ.",
             job,
         )
+    fix_test_groups(job, results)
     try:
         run = fitting.fit(job.config, job.folder)
     except DivergenceError as error:

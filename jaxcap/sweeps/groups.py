@@ -1,0 +1,26 @@
+"""One set of test groups for all rows, even if their VSE++ is lost and trained again."""
+
+from pathlib import Path
+
+from jaxcap.data.material import open_material
+from jaxcap.data.similarity import SCORED_NEIGHBOURS
+from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.grouping import open_similarity
+from jaxcap.runs.kept_groups import KeptGroups
+from jaxcap.sweeps.planning import Job
+
+
+def fix_test_groups(job: Job, results: Path) -> None:
+    """Gives `job`'s VSE++ stage the groups in `results`, which the first such stage puts there."""
+    stage = next((need for need in job.needs if need.key == job.method.get("data.groups")), None)
+    if stage is None:
+        return
+    file = results / "groups" / f"{stage.key}.json"
+    if not file.is_file():
+        dataset = open_material(job.config).prepare()
+        if "test" not in dataset.scorable_splits:
+            return
+        similarity = open_similarity(stage.folder, dataset)
+        neighbours = similarity(dataset.split("test").captioned(), SCORED_NEIGHBOURS)
+        KeptGroups(dataset.manifest["annotations"], neighbours.tolist()).save(file)
+    KeptGroups.load(file).save(RunFolder(stage.folder).kept_groups_file)
