@@ -11,7 +11,6 @@ rows:
   - name: VACC (short)
     config: scenes/vacc
     overrides: {train.steps: 4000, train.decay_steps: 4000}
-    seeds: [0]
   - name: DIRL+CCR
     config: scenes/dirl
     against: [VACC (short), VACC]

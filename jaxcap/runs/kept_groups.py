@@ -24,7 +24,7 @@ class KeptGroups(NamedTuple):
         check_format_version(stored, FORMAT_VERSION, file)
         kept = cls(stored.get("annotations"), stored.get("test"))
         if not (isinstance(kept.annotations, str) and _are_neighbours(kept.test)):
-            raise InputError(f"{file} is damaged. Restore it, or remove it to use new groups.")
+            raise InputError(f"{file} is damaged. Restore it, or remove it.")
         return kept
 
     def save(self, file: Path) -> None:

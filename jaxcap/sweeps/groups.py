@@ -15,12 +15,12 @@ def fix_test_groups(job: Job, results: Path) -> None:
     stage = next((need for need in job.needs if need.key == job.method.get("data.groups")), None)
     if stage is None:
         return
-    file = results / "groups" / f"{stage.key}.json"
+    folder, file = RunFolder(stage.folder), results / "groups" / f"{stage.key}.json"
     if not file.is_file():
-        dataset = open_material(job.config).prepare()
+        dataset = open_material(job.config, folder.revision_of(job.config)).prepare()
         if "test" not in dataset.scorable_splits:
             return
         similarity = open_similarity(stage.folder, dataset)
         neighbours = similarity(dataset.split("test").captioned(), SCORED_NEIGHBOURS)
         KeptGroups(dataset.manifest["annotations"], neighbours.tolist()).save(file)
-    KeptGroups.load(file).save(RunFolder(stage.folder).kept_groups_file)
+    KeptGroups.load(file).save(folder.kept_groups_file)
