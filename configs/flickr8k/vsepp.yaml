@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config flickr8k/vsepp data.path=FOLDER
 #
-# Expected result: test caption_recall_10 about 66 (docs/distinctive_results.md).
+# Expected result: test caption_recall_10 about 65 (docs/distinctive_results.md).
 data:
   min_word_count: 5
   max_caption_length: 19
