@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 
+from experiments.sharper_attention import SharperGdisCap
 from jaxcap.models import GroupMemoryAttention, Inputs, MemoryClassifier, TransformerCaptioner
 from tests.reference import (
     assert_close,
@@ -117,3 +118,18 @@ def test_captioner_follows_the_paper_and_ignores_padding(group_attention):
             a, _ = distinctive_attention(params["group_memory_attention"], memory, others)
             memory = a[:, None] * memory
         assert_close(logits[photo, caption], decoder(params, memory, tokens[photo, caption]))
+
+
+def test_the_sharper_variant_centres_the_group_and_scales_equation_6():
+    model = SharperGdisCap(9, WIDTH, HEADS, 12, 2, 2, group_attention=True, sharpness=3)
+    regions, counts = normal(3, 5, 6), np.array([5, 2, 4])
+    inputs = Inputs(regions, np.arange(5) < counts[:, None], 3)
+    params = random_params(model, inputs, method="encode")
+    encoding = model.apply({"params": params}, inputs, method="encode")
+
+    photos = [encoder(params, r[:count]) for r, count in zip(regions, counts, strict=True)]
+    target, *neighbours = (photo - np.vstack(photos).mean(0) for photo in photos)
+    own = params["group_memory_attention"]
+    _, best = distinctive_attention(own, target, neighbours)
+    attention = own["omega"] * softmax(-3 * best.mean(0)) + own["b"]
+    assert_close(encoding.memory.vectors[0], attention[:, None] * photos[0])
