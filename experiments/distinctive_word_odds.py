@@ -1,0 +1,54 @@
+"""How likely a model finds a photo's distinctive words (GdisCap's Eq. 11) on validation.
+
+python experiments/distinctive_word_odds.py RUN ...
+
+The model reads each photo's first reference. Probabilities are geometric means over positions.
+"""
+
+import sys
+
+import jax
+import numpy as np
+
+from jaxcap import load_run, losses
+from jaxcap.data.material import open_material
+from jaxcap.decoding.common import previous_tokens
+from jaxcap.text.tokenizer import tokenize
+from jaxcap.text.vocabulary import PAD, padded_captions
+
+BATCH = 50
+
+
+def measure(folder: str) -> str:
+    run = load_run(folder)
+    evaluation = run.evaluate_prepared(open_material(run.config, store=False).prepare(), "val")
+    narrator, params, features, split, rows = evaluation.origin
+    vocabulary = narrator.vocabulary
+
+    captions = {e.id: [vocabulary.encode(tokenize(c)) for c in e.captions] for e in split.examples}
+    word_sets = {id_: np.isin(range(len(vocabulary)), np.hstack(c)) for id_, c in captions.items()}
+    groups = [[word_sets[m] for m in (id_, *evaluation.groups[id_])] for id_ in captions]
+    own = np.asarray(losses.distinctive_words(np.array(groups)))[:, 0]
+    tokens = padded_captions([c[0] for c in captions.values()], run.config.data.max_caption_length)
+
+    means, best = [], []
+    for start in range(0, len(tokens), BATCH):
+        part = slice(start, start + BATCH)
+        encoding = narrator.encode_targets(params, features.take(rows[part]))
+        previous = previous_tokens(tokens[part, None])
+        decoded = narrator.model.apply({"params": params}, encoding, previous, method="decode")
+        logs, is_real = np.asarray(jax.nn.log_softmax(decoded.logits[:, 0])), tokens[part] != PAD
+        means.append(np.einsum("btv,bt->bv", logs, is_real / is_real.sum(1, keepdims=True)))
+        best.append(logs.max(-1)[is_real])
+
+    logs, others = np.concatenate(means), np.random.default_rng(0).permutation(own)
+    return (
+        f"{own.sum(1).mean():.1f} distinctive words a photo. "
+        f"Each has {np.exp(logs[own].mean()):.3%}, "
+        f"another photo's {np.exp(logs[others].mean()):.3%}, "
+        f"and the likeliest word {np.exp(np.concatenate(best).mean()):.0%}"
+    )
+
+
+for name in sys.argv[1:]:
+    print(f"{name}: {measure(name)}")
