@@ -40,7 +40,3 @@ rows:
       decode.distinctiveness: 0.5
       decode.groups_by_features: true
     against: [Transformer, Contrast 0]
-  - name: Contrast 0.5, five beams
-    rescore: Transformer
-    overrides: {decode.length_penalty: 1, decode.distinctiveness: 0.5, decode.beam_size: 5}
-    against: [Transformer, Transformer + GdisCap]
