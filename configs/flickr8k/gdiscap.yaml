@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config flickr8k/gdiscap data.path=FOLDER
 #
-# Expected result: test CIDEr about 56 (docs/distinctive_results.md).
+# Expected result: test CIDEr about 55 (docs/distinctive_results.md).
 extends: flickr8k/transformer
 data:
   group_size: 6

@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config flickr8k/gdiscap_scst data.path=FOLDER
 #
-# Expected result: test CIDEr about 61 (docs/distinctive_results.md).
+# Expected result: test CIDEr about 63 (docs/distinctive_results.md).
 extends: [flickr8k/gdiscap, flickr8k/transformer_scst]
 train:
   init_from: flickr8k/gdiscap

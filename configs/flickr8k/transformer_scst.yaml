@@ -3,7 +3,7 @@
 #
 #   python -m jaxcap.train --config flickr8k/transformer_scst data.path=FOLDER
 #
-# Expected result: test CIDEr about 63 (docs/distinctive_results.md).
+# Expected result: test CIDEr about 64 (docs/distinctive_results.md).
 extends: flickr8k/transformer
 train:
   init_from: flickr8k/transformer
