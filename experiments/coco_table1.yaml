@@ -1,5 +1,5 @@
 # The GdisCap paper's Table 1, on COCO's bottom-up features. All rows share one VSE++ run,
-# whose test groups are not the paper's. The table's seven other models are not in jaxcap.
+# whose test groups are not the paper's. Its seven rows from other papers are left out.
 #
 #   jaxcap sweep experiments/coco_table1.yaml data.path=FOLDER features.path=FEATURES
 title: GdisCap on four base models, on COCO
