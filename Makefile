@@ -26,8 +26,10 @@ wheel: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
+$(BIN)/pip:
 	$(if $(PYTHON),,$(error jaxcap needs Python 3.11 or later, and none is on the PATH))
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --editable '.[dev]'
 	touch $@
