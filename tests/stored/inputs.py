@@ -12,14 +12,14 @@ from tests import toys
 
 def write_inputs(folder):
     """Writes `backbone/`, `pairs/` and `photos/`."""
-    _write_backbone(folder / "backbone")
+    write_backbone(folder / "backbone")
     with mock.patch.dict(toys.SPLIT_SIZES, train=4, val=2, test=2):
         toys.write_pairs(folder / "pairs")
     with mock.patch.dict(toys.SPLIT_SIZES, train=48, val=8, test=11):
         toys.write_photos(folder / "photos")
 
 
-def _write_backbone(folder):
+def write_backbone(folder):
     """A run knows its backbone by the file's hash, so no library's version may change a byte.
 
     Hence `RandomState`, the only stream that NumPy keeps fixed, and a header written by hand.
