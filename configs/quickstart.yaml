@@ -11,7 +11,6 @@ data:
     min_objects: 3
     max_objects: 4
     max_camera_angle: 23
-  max_caption_length: 10  # Holds all but 2% of the captions.
 features:
   backbone: timm/resnet18.a1_in1k
   stage: 3

@@ -5,7 +5,6 @@
 # Expected result: depends on your data. Training stops once validation no longer improves.
 data:
   verbatim: true
-  max_caption_length: 40
 features:
   backbone: timm/resnet18.a1_in1k
   stage: 3
@@ -36,5 +35,3 @@ train:
   clip_norm: 1
   validate_every: 50
   log_every: 10
-decode:
-  max_length: 40

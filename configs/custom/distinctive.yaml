@@ -5,7 +5,6 @@
 # Expected result: depends on your data. Training stops once validation no longer improves.
 data:
   verbatim: true
-  max_caption_length: 40
   group_size: 6
 model:
   name: transformer
@@ -36,6 +35,5 @@ train:
   log_every: 10
 decode:
   method: beam
-  max_length: 40
   length_penalty: 0.5
   distinctiveness: 0.5

@@ -5,7 +5,6 @@
 # Expected result: test CIDEr about 56 (docs/distinctive_results.md).
 data:
   min_word_count: 5
-  max_caption_length: 15
   groups: flickr8k/vsepp
 model:
   name: transformer
@@ -30,5 +29,4 @@ train:
   validate_every: 300
 decode:
   method: beam
-  max_length: 20
   length_penalty: 0.5

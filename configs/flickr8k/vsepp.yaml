@@ -5,7 +5,6 @@
 # Expected result: test caption_recall_10 about 65 (docs/distinctive_results.md).
 data:
   min_word_count: 5
-  max_caption_length: 19
 model:
   name: vsepp
   width: 256

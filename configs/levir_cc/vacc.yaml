@@ -6,3 +6,6 @@
 extends: clevr_dc/vacc
 data:
   min_word_count: 5
+  max_caption_length: null
+decode:
+  max_length: null

@@ -10,7 +10,6 @@ data:
     image_width: 288
     image_height: 192
     variety: 1
-  max_caption_length: 10  # Holds all but 2% of the captions.
 features:
   backbone: timm/resnet18.a1_in1k
   stage: 3

@@ -4,3 +4,7 @@
 #
 # Expected result: not run here. The VACC paper's Table 4 gives CIDEr 41.5 and BLEU-4 9.7.
 extends: clevr_dc/vacc
+data:
+  max_caption_length: null
+decode:
+  max_length: null

@@ -6,6 +6,7 @@ import dataclasses
 import numpy as np
 
 from jaxcap.config import DataConfig
+from jaxcap.config.schema import MAX_CAPTION_LENGTH
 from jaxcap.datasets import SPLITS, Dataset
 from jaxcap.datasets.problems import MAX_CAPTION_CHARACTERS, Problems
 from jaxcap.text.verbatim import splitter
@@ -58,7 +59,8 @@ def measure_captions(
     )
 
 
-def _lengths(lengths: np.ndarray, limit: int) -> Lengths:
+def _lengths(lengths: np.ndarray, stated: int | None) -> Lengths:
+    limit = stated or min(int(lengths.max()), MAX_CAPTION_LENGTH)
     return Lengths(
         shortest=int(lengths.min()),
         median=float(np.median(lengths)),

@@ -12,11 +12,11 @@ _SECTIONS = {"data": DataConfig, "data.columns": Columns, "features": FeaturesCo
 
 
 def load_settings(
-    config: str | None, overrides: Sequence[str]
+    config: str | None, overrides: Sequence[str], *, trust_code: bool = False
 ) -> tuple[DataConfig, FeaturesConfig]:
     """From a config, or else from the defaults, which need no model and therefore no JAX."""
     if config is not None:
-        loaded = load_config(config, overrides)
+        loaded = load_config(config, overrides, trust_code=trust_code)
         return loaded.data, loaded.features
     types = {
         f"{section}.{name}": annotation
@@ -25,7 +25,7 @@ def load_settings(
         if is_parsable(annotation)
     }
     values: dict[str, dict[str, Any]] = {section: {} for section in _SECTIONS}
-    for key, (text, place) in parse_overrides(overrides).items():
+    for key, (text, place, _) in parse_overrides(overrides).items():
         if key not in types:
             raise InputError(f"{place}: without --config there is no {key}. {suggest(key, types)}")
         section, _, name = key.rpartition(".")

@@ -7,9 +7,9 @@ from typing import Any, get_type_hints
 
 import yaml
 
-from jaxcap.config.former import as_intended
-from jaxcap.config.schema import Config, ModelConfig
+from jaxcap.config.schema import PAIR_DEFAULTS, Config
 from jaxcap.config.sources import Setting, read_layers, read_override
+from jaxcap.config.trust import STAGE_KEYS, check_may_import, import_code_of
 from jaxcap.config.values import is_whole_number, parse_value, without_none
 from jaxcap.errors import InputError, suggest
 from jaxcap.files import PathLike, as_path, exists
@@ -17,25 +17,47 @@ from jaxcap.files import PathLike, as_path, exists
 Overrides = Sequence[str] | Mapping[str, Any]
 Layer = dict[str, Setting]
 
+LENGTH_KEYS = ("data.max_caption_length", "decode.max_length")  # None takes them from the data.
+_NOT_KEYS = ("options", "implied", "has_foreign_stages")
 
-def load_config(name_or_file: PathLike, overrides: Overrides = ()) -> Config:
+
+def load_config(
+    name_or_file: PathLike, overrides: Overrides = (), *, trust_code: bool = False
+) -> Config:
     """Loads a shipped config by name, or a YAML file.
 
     Args:
       name_or_file: For example `"quickstart"` or `"my_run.yaml"`.
       overrides: For example `["train.steps=100"]` or `{"train.steps": 100}`.
+      trust_code: Whether to import the modules that runs name as their models: the run whose
+        config this is, and those in `train.init_from` and `data.groups`.
     """
-    layers = as_intended([*read_layers(name_or_file), parse_overrides(overrides)])
-    name = _last(layers, "model.name") or Setting(None, str(name_or_file))
-    options = _model_options(name)
-    types = dict(_key_types(Config))
-    types |= {f"model.{key}": option.type for key, option in options.items()}
+    layers = [*read_layers(name_or_file), parse_overrides(overrides)]
+    if trust_code:
+        stages = (setting.text for key in STAGE_KEYS if (setting := _last(layers, key)))
+        import_code_of(as_path(name_or_file), *stages)
+    return _from_layers(layers, name_or_file)
 
-    values = _parse_settings(_merged(layers, name.text, types), types)
-    chosen = {key: values.get(f"model.{key}", option.default) for key, option in options.items()}
-    if missing := [key for key, value in chosen.items() if value is dataclasses.MISSING]:
-        raise InputError(f"{name.place}: {name.text} has no default for {missing[0]}. Set it.")
-    return _build(Config, values | {"model.options": chosen})
+
+def load_stage_config(name: str, named_by: Config) -> Config:
+    """The config that `train.init_from` or `data.groups` names."""
+    return _from_layers(read_layers(name, is_foreign=named_by.has_foreign_stages), name)
+
+
+def with_values(config: Config, values: Mapping[str, Any]) -> Config:
+    """`config` with other values for keys of the form `section.key`."""
+    for key, value in values.items():
+        section, name = key.split(".")
+        changed = dataclasses.replace(getattr(config, section), **{name: value})
+        config = dataclasses.replace(config, **{section: changed})
+    return config
+
+
+def settled_as(config: Config, stored: Config) -> Config:
+    """`config` with a run's `stored` values wherever it states none of its own."""
+    ours, theirs = flatten(config), flatten(stored)
+    open_keys = [key for key in LENGTH_KEYS if ours[key] is None]
+    return with_values(config, {key: theirs[key] for key in (*config.implied, *open_keys)})
 
 
 def parse_overrides(overrides: Overrides) -> dict[str, Setting]:
@@ -64,6 +86,48 @@ def flatten(config: Config) -> dict[str, Any]:
     return dict(walk(_as_sections(config), ""))
 
 
+def _from_layers(layers: Sequence[Layer], source: PathLike) -> Config:
+    name = _last(layers, "model.name") or Setting(None, str(source))
+    options = _model_options(name)
+    types = dict(_key_types(Config))
+    types |= {f"model.{key}": option.type for key, option in options.items()}
+
+    values = _parse_settings(_merged(layers, name.text, types), types)
+    chosen = {key: values.get(f"model.{key}", option.default) for key, option in options.items()}
+    if missing := [key for key, value in chosen.items() if value is dataclasses.MISSING]:
+        raise InputError(f"{name.place}: {name.text} has no default for {missing[0]}. Set it.")
+    implied = _pair_defaults(values) | _stretched_decay(layers, values, types)
+    stages = filter(None, (_last(layers, key) for key in STAGE_KEYS))
+    origins = {
+        "implied": frozenset(implied),
+        "has_foreign_stages": any(stage.text and stage.is_foreign for stage in stages),
+    }
+    return _build(Config, values | implied | origins | {"model.options": chosen})
+
+
+def _pair_defaults(values: Mapping[str, Any]) -> dict[str, float]:
+    from jaxcap.models.registry import images_per_example
+
+    if images_per_example(values["model.name"]) != 2:
+        return {}
+    return {key: value for key, value in PAIR_DEFAULTS.items() if key not in values}
+
+
+def _stretched_decay(
+    layers: Sequence[Layer], values: Mapping[str, Any], types: Mapping[str, Any]
+) -> dict[str, int]:
+    """Moves the decay's end in proportion, if a later layer than its own has changed the steps."""
+    if not (decay := values.get("train.decay_steps")):
+        return {}
+    place = max(place for place, layer in enumerate(layers) if "train.decay_steps" in layer)
+    if not (then := _last(layers[: place + 1], "train.steps")):
+        return {}
+    earlier = _parse_settings({"train.steps": then}, types)["train.steps"]
+    if earlier == values["train.steps"]:
+        return {}
+    return {"train.decay_steps": max(1, round(decay * values["train.steps"] / earlier))}
+
+
 def _last(layers: Sequence[Layer], key: str) -> Setting | None:
     return next((layer[key] for layer in reversed(layers) if key in layer), None)
 
@@ -72,6 +136,7 @@ def _model_options(name: Setting) -> Mapping[str, Any]:
     # The models import JAX, which most users of this package's types do not need.
     from jaxcap.models import registry
 
+    check_may_import(name)
     try:
         if not name.text:
             raise InputError(f"model.name is not set. {suggest('', registry.MODELS)}")
@@ -111,7 +176,8 @@ def _fixed_by_weights(run: Path, model: str | None, types: Mapping[str, Any]) ->
 
 def _as_sections(config: Config) -> dict[str, Any]:
     model = {"name": config.model.name, **config.model.options}
-    return dataclasses.asdict(config) | {"model": model}
+    sections = dataclasses.asdict(config) | {"model": model}
+    return {name: section for name, section in sections.items() if name not in _NOT_KEYS}
 
 
 def _field_types(section: Any) -> dict[str, Any]:
@@ -122,13 +188,13 @@ def _key_types(section: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, annotation in _field_types(section).items():
         if dataclasses.is_dataclass(inner := without_none(annotation)):
             yield from _key_types(inner, f"{prefix}{name}.")
-        elif (section, name) != (ModelConfig, "options"):
+        elif name not in _NOT_KEYS:
             yield prefix + name, annotation
 
 
 def _parse_settings(settings: Mapping[str, Setting], types: Mapping[str, Any]) -> dict[str, Any]:
     values = {}
-    for key, (text, place) in settings.items():
+    for key, (text, place, _) in settings.items():
         if key in types:
             try:
                 values[key] = parse_value(text, types[key])

@@ -7,7 +7,12 @@ from typing import Annotated, Any, Literal
 from jaxcap.ranges import Count, Fraction, NonNegative, Positive, Range, Whole
 from jaxcap.scenes.settings import SceneSettings
 
-CaptionLength = Annotated[int, Range(1, 512)]
+MAX_CAPTION_LENGTH = 512
+# What these keys default to for a model of pairs.
+PAIR_DEFAULTS = {"train.identical_pairs": 0.03, "decode.no_change_threshold": 0.3}
+
+CaptionLength = Annotated[int, Range(1, MAX_CAPTION_LENGTH)]
+Share = Annotated[float, Range(0, 1)]
 ImageSide = Annotated[int, Range(32, 2048)]
 
 
@@ -27,11 +32,13 @@ class DataConfig:
     path: str | None = None
     scenes: SceneSettings | None = None  # Generated when there is no path.
     min_word_count: Count = 1
-    max_caption_length: CaptionLength = 24
+    max_caption_length: CaptionLength | None = None  # None keeps the longest training caption.
     group_size: Count = 1
     groups: str | None = None  # A VSE++ run or config, or a file. None compares image features.
     columns: Columns = Columns()
+    encoding: str | None = None  # Of the annotations, where it is not Unicode. None detects it.
     verbatim: bool = False
+    no_change_caption: str | None = None  # How the captions of pairs say that nothing changed.
     skip_broken: bool = False
     prepared: str | None = None  # A lasting copy of the prepared dataset, for other machines.
 
@@ -101,17 +108,19 @@ class TrainConfig:
     micro_batches: Count = 1
     caption_weighting: NonNegative = 0.0
     similarity_penalty: NonNegative = 0.0
+    identical_pairs: Share = 0.0
 
 
 @dataclass(frozen=True)
 class DecodeConfig:
     method: Literal["greedy", "sample", "beam"] = "greedy"
-    max_length: CaptionLength = 24
+    max_length: CaptionLength | None = None  # None leaves room for the longest training caption.
     beam_size: Annotated[int, Range(1, 100)] = 3
     length_penalty: NonNegative = 0.0
     temperature: Positive = 1.0
     batch_size: Count = 64
-    distinctiveness: Annotated[float, Range(0, 1)] = 0.0
+    distinctiveness: Share = 0.0
+    no_change_threshold: Share = 0.0  # At 0, the search alone decides.
     groups_by_features: bool = False  # What the model sees. Scores keep `data.groups`.
 
 
@@ -124,3 +133,9 @@ class Config:
     loss: LossConfig = LossConfig()
     train: TrainConfig = TrainConfig()
     decode: DecodeConfig = DecodeConfig()
+
+    # The next two are no keys: they say where values came from.
+    # Keys whose values follow from other keys. A run that resumes keeps its own.
+    implied: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    # Whether a run's config named the stages, whose code is then no more trusted than its own.
+    has_foreign_stages: bool = field(default=False, compare=False, repr=False)

@@ -12,6 +12,7 @@ import yaml
 
 from jaxcap.errors import InputError, suggest
 from jaxcap.files import PathLike, absolute, as_path, exists, is_same_file, read_text
+from jaxcap.migrations.settings import BEFORE_THE_KEY
 
 MAX_CHARACTERS = 100_000
 MAX_KEYS = 1000
@@ -28,6 +29,7 @@ _NULLS = ("", "~", "null", "Null", "NULL", "None")
 class Setting(NamedTuple):
     text: str | None  # None stands for null.
     place: str
+    is_foreign: bool = False  # From a run's config, which the user need not have written.
 
 
 def shipped_names() -> list[str]:
@@ -35,17 +37,20 @@ def shipped_names() -> list[str]:
     return sorted(file.relative_to(SHIPPED).with_suffix("").as_posix() for file in files)
 
 
-def read_layers(name: PathLike) -> list[dict[str, Setting]]:
+def read_layers(name: PathLike, *, is_foreign: bool = False) -> list[dict[str, Setting]]:
     """The settings of those that a config extends and then its own, each by dotted key.
 
     A config that is reached in two ways counts once, at its first place.
     """
     layers: dict[Path, dict[str, Setting]] = {}
 
-    def add(file: Path, children: tuple[Path, ...]) -> None:
+    def add(file: Path, children: tuple[Path, ...], is_foreign: bool) -> None:
         settings, chain = _read_file(file), (*children, file)
+        if _lies_in_a_run(file):
+            unstated = {key: Setting(text, str(file)) for key, text in BEFORE_THE_KEY.items()}
+            settings, is_foreign = unstated | settings, True
         for key in [key for key in settings if key.partition("[")[0] == "extends"]:
-            text, place = settings.pop(key)
+            text, place, _ = settings.pop(key)
             if not text:
                 continue
             try:
@@ -57,10 +62,10 @@ def read_layers(name: PathLike) -> list[dict[str, Setting]]:
             if len(chain) == MAX_ANCESTORS:
                 raise InputError(f"{place}: configs extend each other over {MAX_ANCESTORS} deep.")
             if absolute(parent) not in layers:
-                add(parent, chain)
-        layers[absolute(file)] = settings
+                add(parent, chain, is_foreign)
+        layers[absolute(file)] = {k: s._replace(is_foreign=is_foreign) for k, s in settings.items()}
 
-    add(_find(str(name), folder=Path()), children=())
+    add(_find(str(name), folder=Path()), (), is_foreign)
     return list(layers.values())
 
 
@@ -69,6 +74,10 @@ def read_override(override: str) -> tuple[str, Setting]:
     if not (key and equals):
         raise InputError(f"Cannot read the override {override!r}. Write section.key=value.")
     return key, Setting(None if text in _NULLS else text, f"the override {override!r}")
+
+
+def _lies_in_a_run(file: Path) -> bool:
+    return any(exists(path.parent / "run.json") for path in (file, absolute(file)))
 
 
 def _find(name: str, folder: Path) -> Path:

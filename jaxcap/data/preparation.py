@@ -1,6 +1,7 @@
 """From a config to its prepared dataset, doing only the work that is not in the cache."""
 
 import collections
+import dataclasses
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from jaxcap.config import Config, DataConfig
 from jaxcap.data import prepared
 from jaxcap.data.screening import some_of, without_broken
 from jaxcap.datasets import Dataset, read_dataset
+from jaxcap.datasets.drawing import with_seeded_splits
 from jaxcap.errors import InputError
 from jaxcap.features.backbone import Backbone
 from jaxcap.features.precomputed import Importer, is_precomputed
@@ -41,7 +43,10 @@ def read_source(data: DataConfig) -> Dataset:
 
         with building(folder):
             generate_dataset(data.scenes, folder)
-    return read_dataset(folder, data.columns)
+    dataset = read_dataset(folder, data.columns)
+    if dataset.examples[0].split:
+        return dataset
+    return dataclasses.replace(dataset, examples=tuple(with_seeded_splits(dataset.examples)))
 
 
 def open_features(config: Config, revision: str | None = None) -> FeatureSource:

@@ -52,7 +52,7 @@ class Sampler:
         self.captions = [captions[index] for index in usable]
         self.split = split.subset(usable)
         longest = max(len(caption) for encoded in self.captions for caption in encoded)
-        self._length = min(longest, config.data.max_caption_length) + 1
+        self._length = min(longest, config.data.max_caption_length or longest) + 1
         self._neighbours = similarity(self.split, max(CANDIDATES, size)) if size > 1 else None
         if self._neighbours is not None and self._neighbours.shape[1] < size - 1:
             raise InputError(

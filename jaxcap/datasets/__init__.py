@@ -121,11 +121,11 @@ def _check_ids(dataset: Dataset, problems: Problems) -> None:
                 "broken text",
                 f"{dataset.folder}: {example.images[0]!a} holds a broken character. Rename it.",
             )
-        if first := split_of.get(example.id):
+        if (first := split_of.get(example.id)) is not None:
             is_repeat = first == example.split
             problems.error(
                 "repeated id" if is_repeat else "example in two splits",
-                f"{dataset.folder}: {example.id} is listed in the {first} split "
+                f"{dataset.folder}: {example.id} is listed in the {first or 'only'} split "
                 f"{'twice' if is_repeat else f'and in {example.split}'}. List it once.",
             )
         split_of.setdefault(example.id, example.split)

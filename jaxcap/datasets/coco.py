@@ -9,7 +9,7 @@ from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.json_shapes import field, mentions
 from jaxcap.datasets.paths import FileFinder, clean_path, visible_files
 from jaxcap.datasets.problems import Problems
-from jaxcap.datasets.splits import split_within, with_seeded_splits
+from jaxcap.datasets.splits import split_within
 from jaxcap.errors import InputError
 from jaxcap.files import read_json
 
@@ -33,7 +33,7 @@ def read(path: Path, problems: Problems) -> Dataset:
         for split, file in files.items()
         for example in _read_file(file, split, folder, problems)
     ]
-    return Dataset(FORMAT, folder, tuple(with_seeded_splits(examples) if "" in files else examples))
+    return Dataset(FORMAT, folder, tuple(examples))
 
 
 def _find_files(path: Path) -> list[Path]:

@@ -15,7 +15,7 @@ class Example:
     """One photo, or one before-and-after pair, with its captions as their authors wrote them."""
 
     id: str
-    split: str
+    split: str  # Empty in all examples of data that states no split, until one is drawn.
     images: tuple[str, ...]  # Relative to the dataset's folder.
     captions: tuple[str, ...]
     metadata: Mapping[str, Any] = dataclasses.field(default_factory=dict)

@@ -6,7 +6,6 @@ from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.flickr_text import read_captions, read_listed
 from jaxcap.datasets.paths import first_folder
 from jaxcap.datasets.problems import Problems
-from jaxcap.datasets.splits import with_seeded_splits
 
 FORMAT = "flickr30k"
 LAYOUT = "Flickr30k's results_20130124.token"
@@ -41,4 +40,4 @@ def read(folder: Path, problems: Problems) -> Dataset:
         Example(name, "", (f"{images}/{name}",), tuple(captions))
         for name, captions in read_captions(file, problems).items()
     ]
-    return Dataset(FORMAT, folder, tuple(with_seeded_splits(examples)))
+    return Dataset(FORMAT, folder, tuple(examples))

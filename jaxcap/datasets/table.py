@@ -17,7 +17,6 @@ from jaxcap.datasets.splits import (
     split_called,
     split_named,
     split_within,
-    with_seeded_splits,
 )
 from jaxcap.errors import InputError
 from jaxcap.files import PathLike, absolute
@@ -76,7 +75,7 @@ def read(path: Path, columns: Columns, problems: Problems) -> Dataset:
         examples = _split_by_folder(examples, entries)
         # Hugging Face calls undivided data "train".
         if {example.split for example in examples} <= {"", "train"}:
-            examples = with_seeded_splits(examples)
+            examples = [dataclasses.replace(example, split="") for example in examples]
             if (mentioned := split_within(path.stem)) in ("val", "test") and path.is_file():
                 problems.notice(
                     "seeded split",

@@ -3,13 +3,14 @@
 The rest of jaxcap reads images from files, so they are copied out into the cache, once.
 """
 
+import dataclasses
 from pathlib import Path
 
 from jaxcap.cache import building, cache_folder, fingerprint
 from jaxcap.datasets.example import Dataset, Example
 from jaxcap.datasets.paths import visible_files
 from jaxcap.datasets.problems import Problems
-from jaxcap.datasets.splits import split_called, with_seeded_splits
+from jaxcap.datasets.splits import split_called
 from jaxcap.errors import InputError
 from jaxcap.files import absolute, file_stamp, read_json, write_json
 
@@ -51,7 +52,7 @@ def read(path: Path, problems: Problems) -> Dataset:
     ]
     # TFDS calls undivided data "train".
     if {example.split for example in examples} == {"train"}:
-        examples = with_seeded_splits(examples)
+        examples = [dataclasses.replace(example, split="") for example in examples]
     return Dataset(FORMAT, folder, tuple(examples))
 
 

@@ -80,6 +80,8 @@ def _find(name: str) -> Any:
 
 
 def _import(name: str) -> ModuleType:
+    if name.partition(".")[0] == "jaxcap":
+        return importlib.import_module(name)
     # `python -m jaxcap` looks in the working directory, and the `jaxcap` script should too.
     added = [] if (here := str(Path.cwd())) in sys.path else [here]
     sys.path += added

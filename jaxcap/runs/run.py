@@ -12,7 +12,7 @@ import numpy as np
 from jaxcap import hosts
 from jaxcap.cache import fingerprint, use_compilation_cache
 from jaxcap.config import Columns, Config, load_config
-from jaxcap.config.loading import Overrides, parse_overrides
+from jaxcap.config.loading import Overrides, parse_overrides, settled_as
 from jaxcap.data.material import open_material
 from jaxcap.data.neighbours import nearest_neighbours
 from jaxcap.data.preparation import open_features
@@ -50,6 +50,7 @@ _OVERRIDABLE = (
     "data.scenes.",
     "data.groups",
     "data.columns.",
+    "data.encoding",
     "data.skip_broken",
     "features.backbone",
     "features.path",
@@ -239,12 +240,13 @@ class Run:
         return features
 
 
-def load_run(path: PathLike, overrides: Overrides = ()) -> Run:
+def load_run(path: PathLike, overrides: Overrides = (), *, trust_code: bool = False) -> Run:
     """Opens a run folder. `overrides` may change the decoding, and where data and weights lie."""
     use_compilation_cache()
     folder = RunFolder(path)
     manifest = folder.read_manifest()
-    config = load_config(folder.config_file, overrides)
+    config = load_config(folder.config_file, overrides, trust_code=trust_code)
+    config = settled_as(config, load_config(folder.config_file))
     if is_precomputed(manifest["preprocessing"]) != (config.features.path is not None):
         raise InputError(
             f"{path} was trained on {manifest['backbone']['name']}, and a backbone and "
@@ -255,7 +257,7 @@ def load_run(path: PathLike, overrides: Overrides = ()) -> Run:
             raise InputError(
                 f"{key} was fixed when {path} was trained. What can still change is decode.*, "
                 "seed, data.path, data.prepared, data.scenes.*, data.groups, data.columns.*, "
-                "data.skip_broken, features.backbone and features.path."
+                "data.encoding, data.skip_broken, features.backbone and features.path."
             )
         if key.startswith("data.scenes.") and config.data.path is not None:
             raise InputError(f"{key} has no effect while data.path is set. Add data.path=null.")

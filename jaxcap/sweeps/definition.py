@@ -209,7 +209,7 @@ def _read_row(row: _Section, shared: list[str], seeds: list[int], earlier: Seque
 
 
 def _overrides(section: _Section) -> list[str]:
-    return [f"{key}={text or ''}" for key, (text, _) in section.settings("overrides").items()]
+    return [f"{key}={text or ''}" for key, (text, *_) in section.settings("overrides").items()]
 
 
 def _parsed(key: str, setting: Setting, annotation: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 from jaxcap import hosts
 from jaxcap.config import Config, TrainConfig, load_config
+from jaxcap.config.trust import import_code_of
 from jaxcap.data.material import open_material
 from jaxcap.data.prepared import PreparedDataset
 from jaxcap.data.sampler import Sampler
@@ -32,6 +33,7 @@ from jaxcap.text.vocabulary import Vocabulary
 from jaxcap.training import loop, parallel, stages, teamwork
 from jaxcap.training.captioning import CrossEntropyObjective
 from jaxcap.training.finishing import finish
+from jaxcap.training.lengths import with_lengths
 from jaxcap.training.objective import Objective
 from jaxcap.training.retrieval import RetrievalObjective
 from jaxcap.training.self_critical import SelfCriticalObjective
@@ -41,18 +43,24 @@ from jaxcap.validation import check_best_metric, check_config, check_dataset_fit
 logger = logging.getLogger(__name__)
 
 
-def fit(config: Config, workdir: PathLike) -> Run:
+def fit(config: Config, workdir: PathLike, *, trust_code: bool = False) -> Run:
     """Prepares the data, trains or resumes in `workdir`, and scores the best checkpoint.
 
     After `jax.distributed.initialize`, call it on every host.
     """
     folder = RunFolder(workdir)
     folder.check_is_free_or_a_run()
+    if trust_code:
+        import_code_of(folder.path, config.train.init_from, config.data.groups)
     with teamwork.sole_use_of(folder):
         config = stages.as_resumed(_as_stored(config, folder.steps_done), folder)
         source, dataset = _checked_and_prepared(config, folder)
         hosts.on_first(lambda: _set_aside_damaged_checkpoints(folder))
         training, warm_start = dataset.split("train"), None
+        words = splitter(config.data.verbatim)
+        config = with_lengths(
+            config, [len(words(c)) for e in training.examples for c in e.captions]
+        )
         if folder.has_checkpoint:
             _warn_of_other_distinctiveness(config, folder)
             hosts.on_first(lambda: folder.write_config(config))

@@ -9,6 +9,7 @@ from typing import Any, TypeGuard
 
 from jaxcap import hosts
 from jaxcap.config import Config, load_config
+from jaxcap.config.loading import load_stage_config, settled_as, with_values
 from jaxcap.config.sources import shipped_names
 from jaxcap.data.similarity import FixedGroups
 from jaxcap.datasets import Dataset
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 Stage = Path | Config | None
 
 _MOST_STAGES = 4
-_SOURCE_KEYS = ("path", "prepared", "columns", "skip_broken")
+_SOURCE_KEYS = ("path", "prepared", "columns", "encoding", "skip_broken")
 
 
 def earlier_run(config: Config) -> RunFolder | None:
@@ -79,10 +80,8 @@ def as_resumed(config: Config, folder: RunFolder) -> Config:
         logger.info("%s groups photos by their features, and goes on doing so.", folder.path)
         groups = None
     start = kept(stored.train.init_from, config.train.init_from)
-    return dataclasses.replace(
-        config,
-        data=dataclasses.replace(config.data, groups=groups),
-        train=dataclasses.replace(config.train, init_from=start),
+    return with_values(
+        settled_as(config, stored), {"data.groups": groups, "train.init_from": start}
     )
 
 
@@ -133,20 +132,26 @@ def _in_stage(key: str) -> Iterator[None]:
 
 def start_of(config: Config) -> Stage:
     """A config lends its way of training; the data, the model and the losses are this run's."""
-    stage = _find(config.train.init_from, "train.init_from")
+    stage = _find(config.train.init_from, "train.init_from", config)
     if isinstance(stage, Config):
         if stage.data.scenes and (config.data.path or stage.data.scenes != config.data.scenes):
             raise InputError(
                 f"train.init_from={config.train.init_from} names a config, which would be trained "
                 "on this run's data and not on its own scenes. Train it, and name its run's folder."
             )
-        return dataclasses.replace(config, train=stage.train, decode=stage.decode)
+        return dataclasses.replace(
+            config,
+            train=stage.train,
+            decode=stage.decode,
+            implied=stage.implied,
+            has_foreign_stages=config.has_foreign_stages or stage.has_foreign_stages,
+        )
     return stage
 
 
 def groups_of(config: Config) -> Stage:
     """VSE++ keeps its own seed, so that runs with other seeds are scored on the same groups."""
-    stage = _find(config.data.groups, "data.groups")
+    stage = _find(config.data.groups, "data.groups", config)
     if isinstance(stage, Config):
         if not is_retrieval(stage.model.name):
             raise InputError(
@@ -162,7 +167,7 @@ def groups_of(config: Config) -> Stage:
     return stage
 
 
-def _find(name: str | None, key: str) -> Stage:
+def _find(name: str | None, key: str, config: Config) -> Stage:
     if name is None:
         return None
     path = as_path(name)
@@ -173,7 +178,7 @@ def _find(name: str | None, key: str) -> Stage:
     if path.name == "config.yaml" and RunFolder(path.parent).holds_run:
         return path.parent
     if path.is_file() or name in shipped_names():
-        return load_config(name)
+        return load_stage_config(name, config)
     raise InputError(
         f"{key}: {name} is neither a run folder nor a config. {suggest(name, shipped_names())}"
     )
@@ -202,6 +207,7 @@ def _is_run_of(run: RunFolder, stage: Config, prepared: Mapping[str, Any]) -> bo
     if not run.has_checkpoint:
         return False
     stored, manifest = load_config(run.config_file), run.read_manifest()
+    stage = settled_as(stage, stored)
     data = dataclasses.replace(stored.data, path=stage.data.path, prepared=stage.data.prepared)
     return dataclasses.replace(stored, data=data, features=stage.features) == stage and all(
         manifest[key] == prepared[key] for key in ("annotations", "preprocessing")
