@@ -49,9 +49,11 @@ _READERS = (
 _USUAL_COLUMNS = Columns()
 
 
-def read_dataset(path: PathLike, columns: Columns = _USUAL_COLUMNS) -> Dataset:
+def read_dataset(
+    path: PathLike, columns: Columns = _USUAL_COLUMNS, encoding: str | None = None
+) -> Dataset:
     """Reads a folder of any known layout, an annotation file or a table. Opens no image."""
-    dataset, problems = survey_dataset(path, columns)
+    dataset, problems = survey_dataset(path, columns, encoding)
     _refuse_errors(problems)
     for problem in problems:
         if problem.level == "notice":
@@ -72,7 +74,9 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def survey_dataset(path: PathLike, columns: Columns = _USUAL_COLUMNS) -> tuple[Dataset, Problems]:
+def survey_dataset(
+    path: PathLike, columns: Columns = _USUAL_COLUMNS, encoding: str | None = None
+) -> tuple[Dataset, Problems]:
     """As `read_dataset`, but returns all that can be read, beside what is wrong with it."""
     path, problems = as_path(path), Problems()
     if not exists(path):

@@ -35,7 +35,9 @@ class ImageTable(NamedTuple):
     images: list[tuple[str, ...]]
 
 
-def read_image_table(path: PathLike, columns: Columns = _USUAL_COLUMNS) -> ImageTable:
+def read_image_table(
+    path: PathLike, columns: Columns = _USUAL_COLUMNS, encoding: str | None = None
+) -> ImageTable:
     """A table with the images that each row names. It needs no captions."""
     table = read_table(path, wanted_headers(columns))
     return ImageTable(table, _find_images(table, columns)[1])
