@@ -1,6 +1,7 @@
 """What `jaxcap.files` needs of `etils.epath`, whose backends differ from `open` and each other."""
 
 import errno
+import functools
 import importlib
 import io
 import os
@@ -13,6 +14,7 @@ from typing import IO, Any, cast
 from jaxcap.errors import InputError
 
 _CLOUDS = ("gs://", "s3://", "az://", "hf://")
+_WRITABLE_PROTOCOLS = ("gcs", "s3", "abfs")  # fsspec's names for gs://, s3:// and az://.
 
 
 def bucket_path(url: str) -> Path:
@@ -30,7 +32,31 @@ def bucket_path(url: str) -> Path:
     uses_tensorflow = os.environ.get("EPATH_USE_TF", "").lower() not in ("0", "f", "false", "no")
     if url.startswith(_CLOUDS) and uses_tensorflow:
         importlib.import_module("jaxcap.data.quiet_tensorflow")  # Before epath does, noisily.
+    _keep_no_listings()
     return cast(Path, path)
+
+
+@functools.cache
+def _keep_no_listings() -> None:
+    """fsspec keeps listings for ever, and answers `exists` and `stat` from them too.
+
+    They are turned off, not given a short life, since a lease must be read as it is now.
+    """
+    import fsspec.config
+    from etils.epath import backend
+
+    for protocol in _WRITABLE_PROTOCOLS:
+        fsspec.config.conf.setdefault(protocol, {}).setdefault("use_listings_cache", False)
+    # epath would go on with a filesystem that the program made before.
+    backend.fsspec_backend._get_filesystem.cache_clear()
+
+
+def forget_listings(path: Path) -> None:
+    """Makes the next look at a bucket show what others wrote, even if fsspec keeps listings."""
+    backend = getattr(path, "_backend", None)
+    if backend is not None and hasattr(type(backend), "fs"):  # TensorFlow's is not fsspec.
+        with os_errors(path):
+            backend.fs(path).invalidate_cache()  # Given a path, gcsfs would keep those below it.
 
 
 @contextmanager
