@@ -63,7 +63,9 @@ class Outputs:
     def writing(self) -> Iterator[None]:
         """Checks again, since a person may have edited meanwhile, and records what is written."""
         self._check()
-        before = {place: _state(place) for place in map(_place, self._files)}
+        # A run's results get no record, or the same command on another run could replace them.
+        places = [place for place in map(_place, self._files) if not self._is_exempt(place)]
+        before = {place: _state(place) for place in places}
         try:
             yield
         finally:
@@ -81,8 +83,8 @@ class Outputs:
                 continue
             if place.is_dir():
                 raise InputError(f"{file} is a folder, where a file is to be written. Move it.")
-            runs = self._refuse_an_input(file, place)
-            if self._overwrite or any(self._renews(place, run) for run in runs):
+            self._refuse_an_input(file, place)
+            if self._overwrite or self._is_exempt(place):
                 continue
             if objection := self._objection(place):
                 raise InputError(
@@ -90,9 +92,7 @@ class Outputs:
                     "(overwrite=True in Python)."
                 )
 
-    def _refuse_an_input(self, file: Path, place: Path) -> list[Path]:
-        """Returns the run folders among the inputs."""
-        runs = []
+    def _refuse_an_input(self, file: Path, place: Path) -> None:
         for source in map(as_path, self._inputs):
             if in_bucket(source) != in_bucket(place):
                 continue  # Without asking a bucket that this machine may have no access to.
@@ -101,20 +101,21 @@ class Outputs:
                     f"{file} is the input {source}, which jaxcap never overwrites. "
                     "Choose another name."
                 )
-            if _is_run_around(place, source):
-                runs.append(run := absolute(source))
-                if any(_is_same(place, own) for own in _own_files(run, place)):
-                    raise InputError(
-                        f"{file} is part of the run {source}, which jaxcap never overwrites. "
-                        "Choose another name."
-                    )
-        return runs
+            if _is_run_around(place, source) and any(
+                _is_same(place, own) for own in _own_files(absolute(source), place)
+            ):
+                raise InputError(
+                    f"{file} is part of the run {source}, which jaxcap never overwrites. "
+                    "Choose another name."
+                )
 
-    def _renews(self, place: Path, run: Path) -> bool:
-        return any(
-            self._command in commands and _lies_in(place, _place(run / name))
-            for name, commands in _RUN_RESULTS.items()
-        )
+    def _is_exempt(self, place: Path) -> bool:
+        """Whether `place` is this command's own result in a run that it reads."""
+        names = [name for name, commands in _RUN_RESULTS.items() if self._command in commands]
+        if not names or (self._command == "report" and len(self._inputs) > 1):
+            return False  # A comparison is no run's own report.
+        runs = (run for run in map(as_path, self._inputs) if _is_run_around(place, run))
+        return any(_lies_in(place, absolute(run) / name) for run in runs for name in names)
 
     def _objection(self, place: Path) -> str | None:
         record, state = _record(place), _state(place)

@@ -14,6 +14,7 @@ from typing import Any
 
 from jaxcap import __version__, interruption
 from jaxcap.allocator import keep_freed_memory
+from jaxcap.cli import repeats
 from jaxcap.errors import DivergenceError, HostError, InputError
 
 COMMANDS = {
@@ -37,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     name = _choose_command(argv[:1])
     command = importlib.import_module(f"jaxcap.cli.{name}")
     parser = argparse.ArgumentParser(prog=f"jaxcap {name}", description=COMMANDS[name])
+    repeats.refuse_repeated_flags(parser)
     command.add_arguments(parser)
     arguments = parser.parse_intermixed_args(argv[1:])
     _log_to_standard_error()
@@ -49,6 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with interruption.handling(interruption.leave, signal.SIGTERM):
+            repeats.check_overrides(getattr(arguments, "overrides", []))
             command.run(arguments)
     except (InputError, DivergenceError, OSError) as error:
         print(f"jaxcap {name}: error: {error}", file=sys.stderr)

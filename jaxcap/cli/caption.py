@@ -5,8 +5,10 @@ import json
 import re
 from pathlib import Path
 
-from jaxcap.cli import options
+from jaxcap.cli import options, repeats
 from jaxcap.errors import InputError
+from jaxcap.files import as_path
+from jaxcap.outputs import Outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,11 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="FILE", help="a .csv table, or a .json file in COCO's results format"
     )
+    options.add_overwrite(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     overrides = [word for word in arguments.images if _is_override(word)]
     images = [word for word in arguments.images if not _is_override(word)]
+    repeats.check_overrides(overrides)
+    overrides = options.with_distinctiveness(overrides, arguments.distinctiveness)
     if (arguments.input is None) != (arguments.out is None):
         raise InputError("--input and --out go together, as in --input photos --out captions.csv.")
     if bool(images) == (arguments.input is not None):
@@ -47,17 +52,24 @@ def run(arguments: argparse.Namespace) -> None:
         if not images:
             raise InputError("--figure draws the images that you name. Leave out --input.")
         check_figure_file(arguments.figure)
+        inputs = [arguments.run, *images]
+        outputs = Outputs(
+            "caption", [as_path(arguments.figure)], inputs=inputs, overwrite=arguments.overwrite
+        )
 
     from jaxcap.runs.run import load_run
 
-    trained = load_run(arguments.run, overrides + options.distinctiveness(arguments))
+    trained = load_run(arguments.run, overrides, trust_code=arguments.trust_code)
     if arguments.figure:
         captions, figure = trained.caption_and_draw(images)
-        save_figure(figure, arguments.figure)
+        with outputs.writing():
+            save_figure(figure, arguments.figure)
     elif images:
         captions = trained.caption(*images)
     else:
-        captions = trained.caption_all(arguments.input, arguments.out)
+        captions = trained.caption_all(
+            arguments.input, arguments.out, overwrite=arguments.overwrite
+        )
     if arguments.json:
         objects = [{"images": c.images, "caption": c.caption} for c in captions if not c.error]
         print(json.dumps(objects, indent=2))

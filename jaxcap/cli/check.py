@@ -25,13 +25,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--quick", action="store_true", help="look for the images without opening them"
     )
     parser.add_argument("--json", action="store_true", help="print JSON, with every problem")
+    options.add_trust_code(parser)
     options.add_overrides(parser, example="data.columns.caption=Description data.min_word_count=5")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from jaxcap.checking import check_dataset, load_settings
 
-    data, features = load_settings(arguments.config, arguments.overrides)
+    data, features = load_settings(
+        arguments.config, arguments.overrides, trust_code=arguments.trust_code
+    )
     findings = check_dataset(arguments.path, data, features, decode=not arguments.quick)
     if arguments.json:
         print(json.dumps(findings.to_json(), indent=1))

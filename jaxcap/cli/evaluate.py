@@ -10,6 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_run(parser)
     parser.add_argument("--split", default="test", choices=("train", "val", "test"))
     parser.add_argument("--out", metavar="DIR", help="where to write predictions and scores")
+    options.add_overwrite(parser)
     parser.add_argument("--metrics", metavar="a,b", help="default: all that apply")
     options.add_distinctiveness(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -17,10 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    overrides = options.with_distinctiveness(arguments.overrides, arguments.distinctiveness)
+
     from jaxcap.cli.tables import format_scores
     from jaxcap.runs.run import load_run
 
     metrics = arguments.metrics.replace(",", " ").split() if arguments.metrics else None
-    trained = load_run(arguments.run, arguments.overrides + options.distinctiveness(arguments))
-    scores = trained.evaluate(arguments.split, out=arguments.out, metrics=metrics)
+    trained = load_run(arguments.run, overrides, trust_code=arguments.trust_code)
+    scores = trained.evaluate(
+        arguments.split, out=arguments.out, metrics=metrics, overwrite=arguments.overwrite
+    )
     print(json.dumps(scores, indent=2) if arguments.json else format_scores(scores))

@@ -2,6 +2,8 @@
 
 import argparse
 
+from jaxcap.errors import InputError
+
 
 def add_config(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -10,11 +12,29 @@ def add_config(parser: argparse.ArgumentParser) -> None:
         metavar="NAME_OR_FILE",
         help="a shipped config such as quickstart, or a YAML file",
     )
+    add_trust_code(parser)
     add_overrides(parser, example="data.path=my_data train.steps=500")
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--run", required=True, help="a folder that `jaxcap train` wrote")
+    add_trust_code(parser)
+
+
+def add_trust_code(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trust-code",
+        action="store_true",
+        help="import the module that a run names as its model, which runs that module's code",
+    )
+
+
+def add_overwrite(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="replace a file that this command did not write, or that was edited since",
+    )
 
 
 def add_distinctiveness(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +45,14 @@ def add_distinctiveness(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def distinctiveness(arguments: argparse.Namespace) -> list[str]:
-    """The flag as an override."""
-    value = arguments.distinctiveness
-    return [] if value is None else [f"decode.distinctiveness={value}"]
+def with_distinctiveness(overrides: list[str], value: str | None) -> list[str]:
+    """`overrides`, and the value of the flag as one more."""
+    if value is None:
+        return overrides
+    for override in overrides:
+        if override.partition("=")[0].strip() == "decode.distinctiveness":
+            raise InputError(f"--distinctiveness and {override} set the same key. Keep only one.")
+    return [*overrides, f"decode.distinctiveness={value}"]
 
 
 def add_overrides(parser: argparse.ArgumentParser, example: str) -> None:

@@ -5,9 +5,11 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from jaxcap.cli import options
 from jaxcap.cli.tables import format_scores, format_table
 from jaxcap.errors import InputError
-from jaxcap.files import absolute, as_path, exists, write_json
+from jaxcap.files import as_path, exists, write_json
+from jaxcap.outputs import Outputs
 
 if TYPE_CHECKING:
     from jaxcap.metrics import Scores
@@ -35,13 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--intervals", action="store_true", help="add 95%% bootstrap intervals")
     add_file("--details", "write everything to this JSON file, each example's scores included")
+    options.add_overwrite(parser)
     parser.add_argument("--json", action="store_true", help="print the totals as one JSON object")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from jaxcap.metrics import score_in_detail
 
-    _check_outputs(arguments)
+    outputs = _check_outputs(arguments)
     scores = score_in_detail(
         arguments.predictions,
         arguments.references,
@@ -55,10 +58,11 @@ def run(arguments: argparse.Namespace) -> None:
     )
     print(json.dumps(scores.total) if arguments.json else _format(scores))
     if arguments.details:
-        write_json(as_path(arguments.details), scores.to_json())
+        with outputs.writing():
+            write_json(as_path(arguments.details), scores.to_json())
 
 
-def _check_outputs(arguments: argparse.Namespace) -> None:
+def _check_outputs(arguments: argparse.Namespace) -> Outputs:
     details = as_path(arguments.details) if arguments.details is not None else None
     if arguments.json and not details and (arguments.intervals or arguments.baseline):
         raise InputError(
@@ -66,9 +70,9 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
         )
     if details and exists(details) and details.is_dir():
         raise InputError(f"--details {details} is a folder. Name a file.")
-    for path in filter(None, (getattr(arguments, name) for name in _INPUTS)):
-        if details and absolute(path) == absolute(details):
-            raise InputError(f"--details would overwrite the input {path}. Name another file.")
+    inputs = filter(None, (getattr(arguments, name) for name in _INPUTS))
+    files = [details] if details else []
+    return Outputs("score", files, inputs=inputs, overwrite=arguments.overwrite)
 
 
 def _format(scores: "Scores") -> str:

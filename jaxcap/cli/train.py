@@ -27,14 +27,15 @@ def run(arguments: argparse.Namespace) -> None:
     address = (arguments.coordinator, arguments.num_processes, arguments.process_id)
     if is_explicit := address != (None, None, None):
         _check_address(*address)
-    config = load_config(arguments.config, arguments.overrides)
+    config = load_config(arguments.config, arguments.overrides, trust_code=arguments.trust_code)
 
     from jaxcap import hosts
     from jaxcap.cli.summary import format_summary
     from jaxcap.training.fitting import fit
 
     with hosts.joined(*address) if is_explicit or arguments.distributed else nullcontext():
-        trained = fit(config, arguments.workdir or _default_workdir(arguments.config))
+        workdir = arguments.workdir or _default_workdir(arguments.config)
+        trained = fit(config, workdir, trust_code=arguments.trust_code)
         hosts.on_first(lambda: print(format_summary(trained)))
 
 

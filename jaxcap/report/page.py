@@ -7,6 +7,7 @@ import jinja2
 from jaxcap import __version__
 from jaxcap.errors import InputError
 from jaxcap.files import PathLike, as_path, write_text
+from jaxcap.outputs import Outputs
 from jaxcap.report import tables
 from jaxcap.report.cards import example_cards
 from jaxcap.report.confusion import draw_confusion
@@ -31,16 +32,19 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def write_report(*runs: RunLike, out: PathLike | None = None) -> Path:
+def write_report(*runs: RunLike, out: PathLike | None = None, overwrite: bool = False) -> Path:
     """Writes the page of one run, or of several side by side, and returns its path.
 
     By default that is `RUN/report.html` for one run, and `comparison.html` for several.
+    Another file that this did not write, or that was edited since, needs `overwrite`.
     """
     records = open_records(runs)
     default = records[0].folder.path / "report.html" if len(records) == 1 else "comparison.html"
     file = as_path(out or default)
     if file.is_dir() or file.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write the report to {file}. Name a file that ends in .html.")
+    inputs = [record.folder.path for record in records]
+    outputs = Outputs("report", [file], inputs=inputs, overwrite=overwrite)
 
     figures = {name: draw(records) for name, draw in _CHARTS.items()}
     page = _TEMPLATES.get_template("page.html").render(
@@ -55,6 +59,7 @@ def write_report(*runs: RunLike, out: PathLike | None = None) -> Path:
         charts={name: embed(figure) for name, figure in figures.items() if figure},
         cards=list(example_cards(records)),
     )
-    # A folder's name need not be valid Unicode.
-    write_text(file, page.encode(errors="replace").decode())
+    with outputs.writing():
+        # A folder's name need not be valid Unicode.
+        write_text(file, page.encode(errors="replace").decode())
     return file

@@ -10,11 +10,16 @@ from pathlib import Path
 
 from jaxcap.datasets.table import find_tables
 from jaxcap.errors import InputError
-from jaxcap.features.precomputed.matching import coco_number
+from jaxcap.features.listing import is_photo
 from jaxcap.files import as_path, exists, in_bucket, is_same_file, write_text
+from jaxcap.outputs import Outputs
 from jaxcap.runs.bulk_input import BulkInput
 from jaxcap.runs.captions import Caption
 from jaxcap.tables import header_key, write_csv
+
+_INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
+# COCO's ids have at most six digits, which tells its padded names from a shop's bar codes.
+_COCO_STEM = re.compile(r"(?:COCO_[a-z-]+\d{4}_|0{6}(?=[0-9]{6}$))([0-9]{1,18})")
 
 
 def check_output(out: Path, input_path: Path, training_data: str | None) -> None:
@@ -38,17 +43,25 @@ def check_output(out: Path, input_path: Path, training_data: str | None) -> None
 
 
 class BulkOutput:
-    def __init__(self, out: Path, bulk: BulkInput):
+    def __init__(self, out: Path, bulk: BulkInput, *, run: Path, overwrite: bool = False):
         self._out, self._bulk = out, bulk
+        addresses = {address for row in bulk.rows for address in row.addresses}
+        holders = {address.rpartition("#")[0] for address in addresses} - {""}  # Of `FILE#ID`.
+        inputs = [bulk.path, run, *addresses, *holders]
+        self._outputs = Outputs("caption", [out], inputs=inputs, overwrite=overwrite)
         self._ids = _image_ids(bulk) if out.suffix.lower() == ".json" else None
 
     def write(self, captions: Sequence[Caption]) -> None:
         """Takes one caption for each row."""
-        if self._ids is None:
-            self._write_table(captions)
-            return
+        with self._outputs.writing():
+            if self._ids is None:
+                self._write_table(captions)
+            else:
+                self._write_results(self._ids, captions)
+
+    def _write_results(self, ids: Sequence[int | str], captions: Sequence[Caption]) -> None:
         # The test server refuses an id that is repeated, and reads the file as ASCII.
-        by_id = {id_: c.caption for id_, c in zip(self._ids, captions, strict=True) if not c.error}
+        by_id = {id_: c.caption for id_, c in zip(ids, captions, strict=True) if not c.error}
         results = [{"image_id": id_, "caption": caption} for id_, caption in by_id.items()]
         write_text(self._out, json.dumps(results, indent=1) + "\n")
 
@@ -82,15 +95,16 @@ def _unused(first: str, second: str, headers: Sequence[str]) -> str:
 
 
 def _image_ids(bulk: BulkInput) -> list[int | str]:
-    """Each row's `image_id` cell, or else its name's COCO number, or else its name."""
+    """Each row's `image_id` cell, or else the number that is its name, or else its name."""
     keys = list(map(header_key, bulk.headers))
     column = keys.index("imageid") if "imageid" in keys else None
     stated = ["" if column is None else row.cells[column].strip() for row in bulk.rows]
-    names = [id_ or row.name for id_, row in zip(stated, bulk.rows, strict=True)]
+    pairs = list(zip(stated, bulk.rows, strict=True))
 
-    numbers = {name: _number(name) for name in names}
-    uses = collections.Counter(numbers.values())
-    ids = [name if (n := numbers[name]) is None or uses[n] > 1 else n for name in names]
+    names = [id_ or row.name for id_, row in pairs]
+    wanted = [_as_stated(id_) if id_ else _id_in_name(row.name) for id_, row in pairs]
+    uses = collections.Counter(id_ for _, id_ in set(zip(names, wanted, strict=True)))
+    ids = [name if uses[id_] > 1 else id_ for name, id_ in zip(names, wanted, strict=True)]
 
     images_of: dict[int | str, tuple[str, ...]] = {}
     for id_, row in zip(ids, bulk.rows, strict=True):
@@ -103,6 +117,16 @@ def _image_ids(bulk: BulkInput) -> list[int | str]:
     return ids
 
 
-def _number(name: str) -> int | None:
-    # A pair from a table has two names, and no number.
-    return None if " | " in name else coco_number(re.sub(r".*#|\.np[yz]$", "", name))
+def _as_stated(id_: str) -> int | str:
+    """COCO's tools want numbers, but an id such as 00123 would not read back as itself."""
+    return int(id_) if _INTEGER.fullmatch(id_) else id_
+
+
+def _id_in_name(name: str) -> int | str:
+    if " | " in name:  # A pair from a table has two names, and no number.
+        return name
+    last = re.sub(r".*[#/\\]|\.np[yz]$", "", name)
+    stem = last.rpartition(".")[0] if is_photo(last) else last
+    if found := _COCO_STEM.fullmatch(stem):
+        return int(found[1])
+    return _as_stated(stem) if stem.isascii() and stem.isdecimal() else name
