@@ -13,6 +13,7 @@ from jaxcap.report.cards import example_cards
 from jaxcap.report.confusion import draw_confusion
 from jaxcap.report.curves import draw_curves, draw_tradeoff
 from jaxcap.report.embedding import embed
+from jaxcap.report.paths import without_folders
 from jaxcap.report.record import GENERATED, RunLike, open_records
 from jaxcap.report.style import line_style
 from jaxcap.report.viewpoints import draw_viewpoints
@@ -30,6 +31,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.filters["without_folders"] = without_folders
 
 
 def write_report(*runs: RunLike, out: PathLike | None = None, overwrite: bool = False) -> Path:
@@ -54,6 +56,7 @@ def write_report(*runs: RunLike, out: PathLike | None = None, overwrite: bool = 
         colour=lambda record: line_style(record.number)["color"],
         notes=tables.notes,
         scores=tables.score_table(records),
+        leaks=list(tables.leaks(records)),
         changes=tables.change_table(records),
         settings=tables.settings(records),
         charts={name: embed(figure) for name, figure in figures.items() if figure},

@@ -23,6 +23,7 @@ from jaxcap.metrics import results
 from jaxcap.report import gallery
 from jaxcap.report.events import Curve, read_curves
 from jaxcap.report.gallery import Gallery
+from jaxcap.report.paths import short_names
 from jaxcap.runs.folder import RunFolder
 
 GENERATED = "generated scenes, not CLEVR-DC"
@@ -99,18 +100,9 @@ def open_records(runs: Sequence[RunLike]) -> list[Record]:
     return [
         Record(folder, name, number, folder.read_manifest().get("annotations", name))
         for number, (folder, name) in enumerate(
-            zip(folders.values(), _short_names(list(folders)), strict=True)
+            zip(folders.values(), short_names(list(map(str, folders))), strict=True)
         )
     ]
-
-
-def _short_names(paths: Sequence[Path]) -> list[str]:
-    """As few of the paths' last parts as tell them all apart."""
-    for count in range(1, max(len(path.parts) for path in paths)):
-        names = ["/".join(path.parts[1:][-count:]) for path in paths]
-        if len(set(names)) == len(names):
-            return names
-    return [str(path) for path in paths]
 
 
 def _flattened(section: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from jaxcap.metrics import LOWER_IS_BETTER, METRICS
 from jaxcap.report.labels import label
+from jaxcap.report.paths import told_apart, without_folders
 from jaxcap.report.record import Record
 
 _BY_CHANGE = ("bleu_4", "cider", "change_type_accuracy", "change_object_accuracy")
@@ -53,7 +54,16 @@ def settings(records: Sequence[Record]) -> dict[str, list[str]]:
         dict.fromkeys(key for record in records for key in record.config),
         key=lambda key: key.partition(".")[0],
     )
-    return {key: [_setting(record.config, key) for record in records] for key in keys}
+    values = {key: [_setting(record.config, key) for record in records] for key in keys}
+    return {key: told_apart(list(map(without_folders, own)), own) for key, own in values.items()}
+
+
+def leaks(records: Sequence[Record]) -> Iterator[tuple[Record, str, int]]:
+    """Each run and split that shares images with training, and how many."""
+    for record in records:
+        for split, scores in record.scores.items():
+            if count := scores.get("shared_images"):
+                yield record, split, count
 
 
 def notes(record: Record) -> Iterator[str]:

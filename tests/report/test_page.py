@@ -113,3 +113,14 @@ def test_mistakes_are_refused(tmp_path, capsys):
     (run / "examples" / "examples.json").write_text('{"format_version": 2}')
     with pytest.raises(InputError, match="Upgrade jaxcap"):
         write_report(run)
+
+
+def test_scores_say_when_training_saw_their_images(tmp_path):
+    clean, leaky = (
+        write_run(tmp_path / name, scores={"total": {"cider": 1.0}, "shared_images": count})
+        for name, count in (("clean", 0), ("leaky", 12))
+    )
+    notice = "12 of the test split's images are also in training"
+    assert "also in training" not in page_of(clean)
+    assert notice in page_of(leaky)
+    assert f"leaky</span>: {notice}" in page_of(clean, leaky, out=tmp_path / "both.html")
