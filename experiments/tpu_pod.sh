@@ -48,9 +48,17 @@ train() {
             settings=(train.batch_size=96 train.steps=29500 train.validate_every=1180
                 train.checkpoint_every=295 "train.init_from=$runs/coco/gdiscap") ;;
     esac
-    local arguments
+    # A key may be given only once, so these yield to the user's own.
+    local arguments setting given ours=()
+    for setting in "data.prepared=${bucket%/}/prepared/${config%%/*}" \
+        ${settings[@]+"${settings[@]}"}; do
+        for given in "$@"; do
+            [ "${given%%=*}" != "${setting%%=*}" ] || continue 2
+        done
+        ours+=("$setting")
+    done
     arguments=$(printf '%q ' --distributed --config "$config" --workdir "$runs/$config" \
-        "data.prepared=${bucket%/}/prepared/${config%%/*}" ${settings[@]+"${settings[@]}"} "$@")
+        ${ours[@]+"${ours[@]}"} "$@")
     # Detached from the connection, so that the run outlives it.
     on_every_host "if kill -0 \$(cat jaxcap.pid 2>/dev/null) 2>/dev/null; then
             echo 'jaxcap is already training on this host. Stop it first.' >&2; exit 2

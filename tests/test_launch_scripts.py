@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from jaxcap import load_config
-from jaxcap.cli import train
+from jaxcap.cli import repeats, train
 from jaxcap.training.stages import check_stages
 from jaxcap.validation import check_config
 
@@ -76,8 +76,10 @@ def wait_for_exit(status):
 def parsed_training_command():
     words = given_to("python")
     assert words[:2] == ["-m", "jaxcap.train"]
-    train.add_arguments(parser := argparse.ArgumentParser())
+    repeats.refuse_repeated_flags(parser := argparse.ArgumentParser())
+    train.add_arguments(parser)
     arguments = parser.parse_intermixed_args(words[2:])
+    repeats.check_overrides(arguments.overrides)
     assert arguments.distributed
     return arguments
 
@@ -101,6 +103,14 @@ def test_the_pods_settings_fit_16_devices(name, monkeypatch):
     for key in ("steps", "warmup_steps", "validate_every", "checkpoint_every"):
         ours, theirs = (getattr(c.train, key) * c.train.batch_size for c in (config, shipped))
         assert ours == theirs
+
+
+def test_a_users_overrides_replace_the_pods(monkeypatch):
+    monkeypatch.setenv("STATUS", "0")
+    assert pod("train", "coco/gdiscap", "train.steps=7", "data.prepared=elsewhere").returncode == 0
+    wait_for_exit(0)
+    overrides = parsed_training_command().overrides
+    assert {"train.steps=7", "data.prepared=elsewhere", "train.batch_size=96"} <= set(overrides)
 
 
 def test_a_pod_trains_in_the_background_until_it_is_stopped():
