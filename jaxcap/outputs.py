@@ -167,7 +167,7 @@ def _state(place: Path) -> tuple[str, tuple[int, int]] | None:
     """A file's digest and stamp, if it can be read."""
     try:
         with open_binary(place) as stream:
-            digest = hashlib.file_digest(stream, "sha256")  # type: ignore[arg-type]
+            digest = hashlib.file_digest(stream, "sha256")  # type: ignore[call-overload]
         return digest.hexdigest(), file_stamp(place)
     except OSError:
         return None

@@ -41,4 +41,5 @@ class _StoreOnce(argparse.Action):
 
 class _SwitchOnce(_StoreOnce):
     def __init__(self, option_strings: Sequence[str], dest: str, **options: Any):
-        super().__init__(option_strings, dest, nargs=0, const=True, **{"default": False} | options)
+        options.setdefault("default", False)
+        super().__init__(option_strings, dest, nargs=0, const=True, **options)

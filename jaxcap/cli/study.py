@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from jaxcap.cli.options import add_overwrite
 from jaxcap.cli.tables import format_table
 from jaxcap.errors import InputError
 from jaxcap.files import as_path
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     writing.add_argument(
         "--groups", metavar="FILE", help="{id: [similar ids]} (default: the folders' own)"
     )
+    add_overwrite(writing)
     scoring = parser.add_argument_group("scoring")
     scoring.add_argument("--json", action="store_true", help="print one JSON object")
 
@@ -53,8 +55,9 @@ def run(arguments: argparse.Namespace) -> None:
     }
     if arguments.key is None:
         _write(arguments, _WRITING_DEFAULTS | given)
-    elif given:
-        raise InputError(f"--{next(iter(given))} is for writing a study. Drop it to score one.")
+    elif given or arguments.overwrite:
+        flag = next(iter(given), "overwrite")
+        raise InputError(f"--{flag} is for writing a study. Drop it to score one.")
     else:
         _score(arguments)
 
@@ -67,7 +70,8 @@ def _write(arguments: argparse.Namespace, options: Mapping[str, Any]) -> None:
     for name, least in (("questions", 1), ("seed", 0)):
         if options[name] < least:
             raise InputError(f"--{name} must be at least {least}, not {options[name]}.")
-    print(write_study(arguments.paths, as_path(arguments.out), **options))
+    out = as_path(arguments.out)
+    print(write_study(arguments.paths, out, overwrite=arguments.overwrite, **options))
 
 
 def _score(arguments: argparse.Namespace) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from jaxcap.datasets.table import find_tables
 from jaxcap.errors import InputError
 from jaxcap.features.listing import is_photo
-from jaxcap.files import as_path, exists, in_bucket, is_same_file, write_text
+from jaxcap.files import PathLike, as_path, exists, in_bucket, is_same_file, write_text
 from jaxcap.outputs import Outputs
 from jaxcap.runs.bulk_input import BulkInput
 from jaxcap.runs.captions import Caption
@@ -47,7 +47,7 @@ class BulkOutput:
         self._out, self._bulk = out, bulk
         addresses = {address for row in bulk.rows for address in row.addresses}
         holders = {address.rpartition("#")[0] for address in addresses} - {""}  # Of `FILE#ID`.
-        inputs = [bulk.path, run, *addresses, *holders]
+        inputs: list[PathLike] = [bulk.path, run, *addresses, *holders]
         self._outputs = Outputs("caption", [out], inputs=inputs, overwrite=overwrite)
         self._ids = _image_ids(bulk) if out.suffix.lower() == ".json" else None
 

@@ -96,13 +96,15 @@ def find_photos(
 
     fields = dataclasses.fields(Columns)
     columns = Columns(**{field.name: settings.get(f"columns.{field.name}") for field in fields})
-    dataset = read_dataset(data, columns)
+    dataset = read_dataset(data, columns, settings.get("encoding"))
     if dataset.images_per_example != 1:
         raise InputError(f"{data} holds pairs of images, and the study needs single photos.")
-    names = {e.id: e.images[0] for e in dataset.examples if e.split == split}
+    # A run may have drawn its own split, so the dataset's only decides among equal ids.
+    examples = sorted(dataset.examples, key=lambda example: example.split == split)
+    names = {example.id: example.images[0] for example in examples}
     if missing := [id_ for id_ in ids if id_ not in names]:
         raise InputError(
-            f"The {split} split of {data} has no photo {missing[0]!r}. "
+            f"{data} has no photo {missing[0]!r}. "
             "Set --data to the dataset that the models were evaluated on."
         )
     return {id_: dataset.folder / names[id_] for id_ in ids}

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxcap.errors import InputError
-from jaxcap.files import exists, write_text
+from jaxcap.files import PathLike, exists, replacing, write_text
+from jaxcap.outputs import Outputs
 from jaxcap.study import sources
 from jaxcap.study.design import draw_study
 from jaxcap.study.page import render_page
@@ -22,27 +23,30 @@ def write_study(
     split: str,
     data: str | None = None,
     groups: str | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Writes the page and the key into `out`, and returns the page's path."""
     page_file, key_file = out / "study.html", out / "key.json"
     if out.suffix.lower() in (".html", ".htm") or (exists(out) and not out.is_dir()):
         raise InputError(f"--out {out} names a file. Name a folder for the page and its key.")
-    _refuse_to_replace(key_file, page_file)
-
     named = sources.name_folders(models)
     folders = list(named.values())
+    # Stricter than the rule for outputs: even a study's own, unedited key may still be needed.
+    kept = () if overwrite else (key_file, page_file)
+    _refuse_to_replace(*kept)
+    inputs: list[PathLike] = [*folders, *filter(None, (data, groups))]
+    outputs = Outputs("study", [key_file, page_file], inputs=inputs, overwrite=overwrite)
+
     captions = {name: sources.stored_captions(folder, split) for name, folder in named.items()}
     key = draw_study(captions, sources.shared_groups(folders, split, groups), questions, seed)
     ids = [id_ for question in key.questions for id_ in question.photos]
     page = render_page(key, sources.find_photos(ids, folders, split, data))
 
-    _refuse_to_replace(key_file, page_file)  # Reading the photos takes a while.
-    key.save(key_file, split=split, seed=seed)
-    try:
-        write_text(page_file, page)
-    except BaseException:
-        key_file.unlink()  # It would stand in the way of the next try.
-        raise
+    _refuse_to_replace(*kept)  # Reading the photos takes a while.
+    # The large page is drafted first, so that a full disk leaves an earlier key with its page.
+    with outputs.writing(), replacing(page_file) as draft:
+        write_text(draft, page)
+        key.save(key_file, split=split, seed=seed)
     if (drawn := len(key.questions)) < questions:
         logger.warning(
             "The study has %d questions, not %d: every further group repeats a photo.",
@@ -59,5 +63,6 @@ def write_study(
 def _refuse_to_replace(*files: Path) -> None:
     for file in filter(exists, files):
         raise InputError(
-            f"{file} exists, and answers that are on their way may need it. Choose a new --out."
+            f"{file} exists, and answers that are on their way may need it. Choose a new --out, "
+            "or replace it with --overwrite."
         )

@@ -107,4 +107,4 @@ def test_a_mistake_gives_one_message_and_status_2(command, capsys, options, mess
 def test_details_never_overwrite_an_input(command, capsys):
     arguments = command()
     assert main([*arguments, "--details", arguments[-1]]) == 2
-    assert "would overwrite" in capsys.readouterr().err
+    assert "is the input" in capsys.readouterr().err

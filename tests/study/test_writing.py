@@ -149,3 +149,15 @@ def test_everything_may_lie_in_a_bucket(study, models, data, bucket, tmp_path):
     write_answers(tmp_path / "sent" / "1.json", read_key(bucket.folder / "study" / "key.json"))
     words = [bucket.upload(tmp_path / "sent"), "--key", bucket / "study/key.json", "--json"]
     assert json.loads(study(*words).out)["models"]["plain"]["accuracy"] == 100
+
+
+def test_photos_are_found_in_a_table_without_splits_by_the_runs_encoding(study, data, tmp_path):
+    own = shutil.copytree(data, tmp_path / "data")
+    rows = "".join(f"{id_},a wall\n" for id_ in IDS)
+    (own / "captions.csv").write_text(f"zdjęcie,caption\n{rows}", encoding="utf-16-le")
+    run = write_model(tmp_path / "run", data=own)
+    config = {"path": str(own), "encoding": "utf-16-le", "columns": {"image": "zdjęcie"}}
+    (run / "config.yaml").write_text(json.dumps({"data": config}))
+    study(run, "--out", tmp_path / "study")
+    assert len(read_key(tmp_path / "study" / "key.json").questions) == 6
+    assert tmp_path.name not in (tmp_path / "study" / "study.html").read_text()
