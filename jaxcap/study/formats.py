@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from jaxcap.errors import InputError
-from jaxcap.files import check_format_version, exists, file_stamp, read_json
+from jaxcap.files import Decoder, check_format_version, exists, file_stamp, read_json
 
 FORMAT_VERSION = 1
 
@@ -12,11 +12,13 @@ _KINDS = {"key": "a study's key", "answers": "an answer file"}
 _MAX_MEBIBYTES = {"key": 64, "answers": 1}
 
 
-def read_study_file(file: Path, kind: Literal["key", "answers"]) -> dict[str, Any]:
+def read_study_file(
+    file: Path, kind: Literal["key", "answers"], decoder: Decoder | None = None
+) -> dict[str, Any]:
     limit = _MAX_MEBIBYTES[kind]
     if exists(file) and file_stamp(file)[0] > limit * 2**20:
         raise InputError(f"{file} is too large to be {_KINDS[kind]}: over {limit} MiB.")
-    stored = read_json(file)
+    stored = read_json(file, decoder)
     found = stored.get("kind") if isinstance(stored, dict) else None
     if found != kind:
         other = next((f"{name}, " for key, name in _KINDS.items() if key == found), "")

@@ -4,13 +4,14 @@ A study of M models has M forms, which differ only in whose caption each questio
 Participants, questions and photos are numbered from 1, as on the page.
 """
 
+import contextlib
 import dataclasses
 from pathlib import Path
 from typing import Any
 
 from jaxcap.cache import fingerprint
 from jaxcap.errors import InputError
-from jaxcap.files import write_json
+from jaxcap.files import Decoder, write_json
 from jaxcap.study.formats import FORMAT_VERSION, is_count, read_study_file
 
 
@@ -43,8 +44,15 @@ class Key:
 
 
 def read_key(file: Path) -> Key:
+    # A key has too few letters to detect an encoding by, but its id confirms the likeliest one.
+    with contextlib.suppress(InputError):
+        return _read_key(file, Decoder("cp1252"))
+    return _read_key(file, None)
+
+
+def _read_key(file: Path, decoder: Decoder | None) -> Key:
     try:
-        stored = read_study_file(file, "key")
+        stored = read_study_file(file, "key", decoder)
     except InputError as error:
         raise InputError(f"{error} --key takes the key.json written with the page.") from None
     try:
