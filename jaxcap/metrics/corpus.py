@@ -1,13 +1,15 @@
 """The examples to score: all inputs checked against each other, tokenized, and in one order."""
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from jaxcap.metrics import inputs
 from jaxcap.metrics.change import CHANGE_TYPES
-from jaxcap.metrics.inputs import Input, Source
+from jaxcap.metrics.inputs import Input, References, Source
+from jaxcap.metrics.language import language_of
 from jaxcap.text.tokenizer import words_of
 
 
@@ -20,6 +22,7 @@ class Corpus:
         references: of those examples and of the images similar to them.
         documents: the references that CIDEr's document frequencies come from, if not from `ids`.
         unpredicted: how many images have references but no prediction.
+        notes: what was left out of the inputs, for the user to be told.
     """
 
     ids: Sequence[str]
@@ -30,6 +33,11 @@ class Corpus:
     changes: Mapping[str, Mapping[str, Any]]
     documents: Sequence[Sequence[str]]
     unpredicted: int
+    notes: Sequence[str] = ()
+
+    @functools.cached_property
+    def language(self) -> str:
+        return language_of(text for image in self.ids for text in self.references[image])
 
     def subset(self, rows: Iterable[int]) -> "Corpus":
         return dataclasses.replace(self, ids=[self.ids[row] for row in rows], unpredicted=0)
@@ -59,37 +67,64 @@ def load_corpus(
     predicted_source = Source.open(predictions, "predictions")
     predicted = inputs.read_predictions(predicted_source)
     truth_source = Source.open(references, "references")
-    truth = inputs.read_references(truth_source)
-    if unknown := _missing(predicted, truth):
+    given = inputs.read_references(truth_source)
+    truth = given.captions
+    if unknown := _missing(predicted, truth.keys() | given.emptied):
         predicted_source.refuse(
             f"no references for {unknown} in {truth_source.name}, whose ids look like "
             f"{next(iter(truth))!r}. Check that both are of the same split."
         )
     ids = [image for image in truth if image in predicted]
+    if not ids:
+        truth_source.refuse(
+            "every caption of the predicted images is flagged is_rejected or is_precanned. "
+            "Give predictions for other images."
+        )
+    notes = _note_on_flags(truth_source, given)
+    documents = []
+    if document_frequencies is not None:
+        source = Source.open(document_frequencies, "document_frequencies")
+        counted = inputs.read_references(source)
+        documents = [[_tokenized(text) for text in own] for own in counted.captions.values()]
+        notes += _note_on_flags(source, counted)
 
-    similar = {} if groups is None else _load_groups(groups, ids, truth, truth_source.name)
+    similar = {} if groups is None else _load_groups(groups, ids, given, truth_source.name)
     needed = dict.fromkeys(itertools.chain(ids, *similar.values()))
     return Corpus(
         ids=ids,
         predictions={image: _tokenized(predicted[image]) for image in ids},
-        baseline={} if baseline is None else _load_baseline(baseline, predicted),
+        baseline={} if baseline is None else _load_baseline(baseline, ids, given.emptied),
         references={image: [_tokenized(text) for text in truth[image]] for image in needed},
         groups=similar,
         changes={} if changes is None else _load_changes(changes, ids),
-        documents=[] if document_frequencies is None else _load_documents(document_frequencies),
+        documents=documents,
         unpredicted=len(truth) - len(ids),
+        notes=notes,
     )
 
 
+def _note_on_flags(source: Source, references: References) -> list[str]:
+    if not references.flagged:
+        return []
+    note = (
+        f"{source.name}: leaving out {references.flagged:,} captions that are flagged "
+        "is_rejected or is_precanned"
+    )
+    if references.emptied:
+        note += f", and {len(references.emptied):,} images that have no other"
+    return [f"{note}."]
+
+
 def _load_groups(
-    given: Input, ids: Sequence[str], references: Container[str], references_name: str
+    given: Input, ids: Sequence[str], references: References, references_name: str
 ) -> dict[str, list[str]]:
     source = Source.open(given, "groups")
     groups = inputs.read_groups(source)
     if missing := _missing(ids, groups):
         source.refuse(f"no group for {missing}. Give each scored image a list of similar ids.")
     for image in ids:
-        if unknown := _missing(groups[image], references):
+        groups[image] = [member for member in groups[image] if member not in references.emptied]
+        if unknown := _missing(groups[image], references.captions):
             source.refuse(
                 f"the group of {image!r} holds {unknown}, without references in "
                 f"{references_name}. Give references for every similar image."
@@ -105,20 +140,15 @@ def _load_changes(given: Input, ids: Sequence[str]) -> dict[str, Mapping[str, An
     return changes
 
 
-def _load_baseline(given: Input, predicted: Collection[str]) -> dict[str, str]:
+def _load_baseline(given: Input, ids: Sequence[str], left_out: frozenset[str]) -> dict[str, str]:
     source = Source.open(given, "baseline")
     baseline = inputs.read_predictions(source)
     remedy = "A paired comparison needs captions for the same ids from both."
-    if missing := _missing(predicted, baseline):
+    if missing := _missing(ids, baseline):
         source.refuse(f"no caption for {missing}. {remedy}")
-    if extra := _missing(baseline, predicted):
+    if extra := _missing(baseline, left_out.union(ids)):
         source.refuse(f"the predictions have no caption for {extra}. {remedy}")
     return {image: _tokenized(caption) for image, caption in baseline.items()}
-
-
-def _load_documents(given: Input) -> list[list[str]]:
-    references = inputs.read_references(Source.open(given, "document_frequencies"))
-    return [[_tokenized(caption) for caption in own] for own in references.values()]
 
 
 def _tokenized(caption: str) -> str:

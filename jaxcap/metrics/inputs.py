@@ -8,7 +8,7 @@ import numbers
 import os
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from jaxcap.metrics.change import CHANGE_TYPES
 Input = PathLike | Mapping[Any, Any] | Sequence[Mapping[str, Any]]
 
 _CAPTION_FORMATS = 'COCO\'s format, [{"image_id": 1, "caption": "..."}], or a map {id: captions}'
+# VizWiz marks spam, and the set sentence for a photo that is too poor to describe.
+_FLAGS = ("is_rejected", "is_precanned")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,38 +40,61 @@ class Source:
         raise InputError(f"{self.name}: {problem}")
 
 
-def read_references(source: Source) -> dict[str, list[str]]:
-    """Each image's captions, for the images that have any."""
-    return {image: own for image, own in _read_captions(source).items() if own}
+class References(NamedTuple):
+    captions: dict[str, list[str]]  # Of the images that have any.
+    flagged: int  # How many captions were left out for their flags.
+    emptied: frozenset[str]  # The images that had no others.
+
+
+def read_references(source: Source) -> References:
+    """Each image's captions, without those that are flagged."""
+    entries = _read_entries(source)
+    captions = {
+        image: [_caption(source, image, entry) for entry in own if not _is_flagged(entry)]
+        for image, own in entries.items()
+    }
+    if not any(captions.values()):
+        source.refuse(f"every caption is flagged {' or '.join(_FLAGS)}. Give other references.")
+    return References(
+        {image: own for image, own in captions.items() if own},
+        sum(map(len, entries.values())) - sum(map(len, captions.values())),
+        frozenset(image for image in entries if entries[image] and not captions[image]),
+    )
 
 
 def read_predictions(source: Source) -> dict[str, str]:
     """Each image's one caption."""
-    captions = _read_captions(source)
-    for image, own in captions.items():
+    entries = _read_entries(source)
+    for image, own in entries.items():
         if len(own) != 1:
             source.refuse(f"the id {image!r} has {len(own)} predictions. Give one for each id.")
-    return {image: own[0] for image, own in captions.items()}
+    return {image: _caption(source, image, own[0]) for image, own in entries.items()}
 
 
-def _read_captions(source: Source) -> dict[str, list[str]]:
+def _read_entries(source: Source) -> dict[str, list[Any]]:
+    """Each image's captions as they are given: as text, or in records."""
     value = source.value
     if isinstance(value, Mapping) and "annotations" in value:
         value = value["annotations"]
-    captions: dict[str, list[str]] = {}
+    entries: dict[str, list[Any]] = {}
     if isinstance(value, Mapping):
         for image, given in _by_id(source, value):
-            items = given if _is_list(given) else [given]
-            captions[image] = [_caption(source, image, item) for item in items]
+            entries[image] = list(given) if _is_list(given) else [given]
     elif _is_list(value):
         for place, record in enumerate(value, start=1):
             if not isinstance(record, Mapping) or "image_id" not in record:
                 source.refuse(f'entry {place} has no "image_id". Use {_CAPTION_FORMATS}.')
-            image = _id(source, record["image_id"])
-            captions.setdefault(image, []).append(_caption(source, image, record))
-    if not any(captions.values()):
+            entries.setdefault(_id(source, record["image_id"]), []).append(record)
+    if not any(entries.values()):
         source.refuse(f"found no captions. Use {_CAPTION_FORMATS}.")
-    return captions
+    return entries
+
+
+def _is_flagged(entry: Any) -> bool:
+    # A table's export may spell the flag as 1 or "True", and a missing one as NaN.
+    return isinstance(entry, Mapping) and any(
+        str(entry.get(flag)).lower() in ("true", "1", "1.0") for flag in _FLAGS
+    )
 
 
 def read_groups(source: Source) -> dict[str, list[str]]:

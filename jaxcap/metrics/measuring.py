@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import logging
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
@@ -10,14 +11,18 @@ from jaxcap.metrics import distinctiveness, overlap
 from jaxcap.metrics.change import has_right_object, has_right_type
 from jaxcap.metrics.cider import CiderD
 from jaxcap.metrics.corpus import Corpus
+from jaxcap.metrics.java import JavaError
 from jaxcap.metrics.measurement import Measurement, mean_of
 from jaxcap.metrics.meteor import meteor
 from jaxcap.metrics.names import BLEU
+from jaxcap.metrics.notes import say_once
 from jaxcap.metrics.spice import spice
+
+logger = logging.getLogger(__name__)
 
 CIDER_METRICS = frozenset({"cider", "cider_btw", "cider_rank"})
 
-_AGAINST_REFERENCES = {"meteor": meteor, "rouge_l": overlap.rouge_l, "spice": spice}
+_IN_JAVA = {"meteor": meteor, "spice": spice}
 _AGAINST_CHANGES = {
     "change_type_accuracy": has_right_type,
     "change_object_accuracy": has_right_object,
@@ -25,16 +30,24 @@ _AGAINST_CHANGES = {
 
 
 def measure(
-    corpus: Corpus, predictions: Mapping[str, str], metrics: Sequence[str]
+    corpus: Corpus, predictions: Mapping[str, str], metrics: Sequence[str], *, required: bool = True
 ) -> dict[str, Measurement]:
+    """Unless the metrics are `required`, one whose Java fails is left out, with a note."""
     captions = [predictions[image] for image in corpus.ids]
     references = [corpus.references[image] for image in corpus.ids]
     found = _measure_ciders(corpus, captions, CIDER_METRICS.intersection(metrics))
     if any(name in metrics for name in BLEU):
         found.update(zip(BLEU, overlap.bleu(captions, references), strict=True))
     for name in metrics:
-        if name in _AGAINST_REFERENCES:
-            found[name] = _AGAINST_REFERENCES[name](captions, references)
+        if name in _IN_JAVA:
+            try:
+                found[name] = _IN_JAVA[name](captions, references, corpus.language)
+            except JavaError as error:
+                if required:
+                    raise
+                say_once(logger, f"Leaving out {name.upper()}. {error.problem}")
+        elif name == "rouge_l":
+            found[name] = overlap.rouge_l(captions, references)
         elif name in _AGAINST_CHANGES:
             is_right = _AGAINST_CHANGES[name]
             pairs = zip(corpus.ids, captions, strict=True)
@@ -43,7 +56,7 @@ def measure(
             found[name] = _measure_dis_word_rate(corpus, captions)
         elif name == "caption_length":
             found[name] = mean_of([len(caption.split()) for caption in captions], scale=1)
-    return {name: found[name] for name in metrics}
+    return {name: found[name] for name in metrics if name in found}
 
 
 def measure_subset(

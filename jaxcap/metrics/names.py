@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from jaxcap.errors import InputError, suggest
 from jaxcap.metrics import meteor, spice
+from jaxcap.metrics.java import JavaError
 from jaxcap.metrics.notes import say_once
 
 logger = logging.getLogger(__name__)
@@ -68,6 +69,13 @@ def _unmet_needs(
             unmet[name] = "It needs each pair's true change: give them with --changes."
         elif name in _NEED_JAVA and not java:
             unmet[name] = "It needs Java."
-        elif name in _NEED_JAVA and (reason := _NEED_JAVA[name].obstacle()):
+        elif name in _NEED_JAVA and (reason := _obstacle(name)):
             unmet[name] = reason
     return unmet
+
+
+def _obstacle(name: str) -> str | None:
+    try:
+        return _NEED_JAVA[name].obstacle()
+    except JavaError as error:
+        return error.problem

@@ -50,7 +50,8 @@ def score(
         Each metric's score. A metric that can judge no example is left out.
 
     Raises:
-        InputError: an input is malformed or does not fit the others, or a metric cannot be run.
+        InputError: an input is malformed or does not fit the others, or a metric that was named
+            cannot be run.
     """
     corpus = load_corpus(
         predictions,
@@ -90,7 +91,9 @@ def score_in_detail(
         baseline=baseline,
     )
     ours = _measure_predictions(corpus, metrics)
-    theirs = measure(corpus, corpus.baseline, list(ours)) if corpus.baseline else {}
+    theirs = {}
+    if corpus.baseline:
+        theirs = measure(corpus, corpus.baseline, list(ours), required=metrics is not None)
     subsets = {
         name: _summarise(
             corpus.subset(rows),
@@ -111,6 +114,8 @@ def _measure_predictions(corpus: Corpus, metrics: Iterable[str] | None) -> dict[
     """Measures the predictions, and tells the user what limits the result."""
     names = choose_metrics(metrics, groups=bool(corpus.groups), changes=bool(corpus.changes))
     examples = len(corpus.ids)
+    for note in corpus.notes:
+        say_once(logger, note)
     if corpus.unpredicted:
         say_once(
             logger,
@@ -124,7 +129,7 @@ def _measure_predictions(corpus: Corpus, metrics: Iterable[str] | None) -> dict[
             f"CIDEr's document frequencies mean little with so few images ({documents}). "
             "`jaxcap score --document-frequencies FILE` takes them from more references.",
         )
-    measurements = measure(corpus, corpus.predictions, names)
+    measurements = measure(corpus, corpus.predictions, names, required=metrics is not None)
     for name, measurement in measurements.items():
         if name in _WHY_NOT_COUNTED and (skipped := examples - measurement.counted):
             reason = _WHY_NOT_COUNTED[name]
@@ -141,7 +146,7 @@ def _summarise(
     intervals: bool,
 ) -> Scores:
     judged = [name for name in ours if ours[name].counted]
-    compared = [name for name in judged if theirs and theirs[name].counted]
+    compared = [name for name in judged if name in theirs and theirs[name].counted]
     resampled = bootstrap(ours) if intervals or theirs else {}
     their_resampled = bootstrap(theirs)
     return Scores(

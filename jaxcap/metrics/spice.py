@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxcap.files import read_json, write_text
-from jaxcap.metrics.java import java_version, program_folder, run_java
+from jaxcap.metrics.java import JavaError, java_version, program_folder, run_java
 from jaxcap.metrics.measurement import Measurement, mean_of
 
 _SECONDS_TO_START = 600
@@ -30,8 +30,12 @@ def obstacle() -> str | None:
     return f"SPICE needs {' and '.join(needs)}." if needs else None
 
 
-def spice(captions: Sequence[str], references: Sequence[Sequence[str]]) -> Measurement:
+def spice(
+    captions: Sequence[str], references: Sequence[Sequence[str]], language: str
+) -> Measurement:
     """SPICE for captions whose tokens are joined by spaces."""
+    if language != "en":
+        raise JavaError("spice", "SPICE parses only English, and the references are not in it.")
     examples = [
         {"image_id": row, "test": caption, "refs": list(own)}
         for row, (caption, own) in enumerate(zip(captions, references, strict=True))
@@ -45,5 +49,8 @@ def spice(captions: Sequence[str], references: Sequence[Sequence[str]]) -> Measu
             ["-Xmx8G", "-jar", str(jar), str(request), "-out", str(answer), "-silent"],
             seconds=_SECONDS_TO_START + _SECONDS_PER_CAPTION * len(captions),
         )
-        scores = {int(item["image_id"]): item["scores"]["All"]["f"] for item in read_json(answer)}
-    return mean_of([scores[row] for row in range(len(captions))])
+        try:
+            scores = {int(own["image_id"]): own["scores"]["All"]["f"] for own in read_json(answer)}
+            return mean_of([scores[row] for row in range(len(captions))])
+        except (ValueError, LookupError, TypeError):
+            raise JavaError("spice", "SPICE ended without scoring every caption.") from None

@@ -1,3 +1,4 @@
+import gzip
 import os
 import shutil
 import socket
@@ -6,7 +7,7 @@ import pytest
 
 from jaxcap.errors import InputError
 from jaxcap.metrics import default_metrics, meteor, score, score_in_detail, spice
-from jaxcap.metrics.java import java_version
+from jaxcap.metrics.java import java_version, program_folder
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
 
@@ -46,6 +47,27 @@ def test_meteor_is_not_shifted_by_separators_or_a_decimal_comma(monkeypatch):
     )
     assert [own["meteor"] for own in scores.per_example.values()] == pytest.approx(expected)
     assert scores.total["meteor"] == pytest.approx(37.39920)
+
+
+@needs_java
+@pytest.mark.parametrize("name", ["my libs é 100%", "libs: new!"])
+def test_meteor_runs_wherever_it_is_installed(monkeypatch, tmp_path, name):
+    folder = tmp_path / name
+    (folder / "data").mkdir(parents=True)
+    shutil.copy(program_folder("meteor") / "meteor-1.5.jar", folder)
+    (folder / "data/paraphrase-en.gz").write_bytes(gzip.compress(b"0.5\ncat\ntable\n"))
+    monkeypatch.setattr(meteor, "program_folder", lambda _: folder)
+    monkeypatch.setenv("LC_ALL", "C")
+    assert score({1: "cat"}, {1: ["table"]}, metrics=["meteor"]) == {"meteor": pytest.approx(60)}
+
+
+@pytest.mark.parametrize("program", ["sys.exit('no heap space')", ""])
+def test_a_java_that_fails_unasked_leaves_the_other_scores(fake_java, notes, program):
+    fake_java("17", program)
+    scores = score_in_detail(PREDICTIONS, REFERENCES, baseline=PREDICTIONS, intervals=True)
+    others = default_metrics(groups=False, changes=False, java=False)
+    assert scores.total == scores.baseline == score(PREDICTIONS, REFERENCES, metrics=others)
+    assert notes.text.count("Leaving out METEOR.") == 1
 
 
 def test_without_java_the_defaults_leave_its_metrics_out_and_say_so_once(no_java, notes):
