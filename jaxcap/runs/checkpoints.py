@@ -1,12 +1,13 @@
 """Orbax checkpoints. The latest two and the best on validation are kept."""
 
+import asyncio
 import contextlib
 import logging
 import math
 import time
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,6 +31,36 @@ _SECONDS_BEFORE_RETRY = 1.0
 class DamagedCheckpointError(InputError):
     def __init__(self, folder: Path):
         super().__init__(f"The checkpoint {folder} is damaged or incomplete. Copy it again.")
+
+
+class _PatientNumpyHandler(ocp.type_handlers.NumpyHandler):
+    """Lets every read end before it reports that one failed.
+
+    Orbax closes its event loop at the first failure, and each read that is still under way then
+    prints a traceback from a thread of TensorStore's.
+    """
+
+    async def metadata(self, infos: Sequence[Any]) -> list[Any]:
+        read = super().metadata
+        return await _when_all_have_ended(read([info]) for info in infos)
+
+    async def deserialize(self, infos: Sequence[Any], args: Any = None) -> list[Any]:
+        read = super().deserialize
+        return await _when_all_have_ended(
+            read([info], args and [args[place]]) for place, info in enumerate(infos)
+        )
+
+
+async def _when_all_have_ended(reads: Iterable[Awaitable[Sequence[Any]]]) -> list[Any]:
+    values: list[Any] = []
+    for result in await asyncio.gather(*reads, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        values += result
+    return values
+
+
+ocp.type_handlers.register_type_handler(np.ndarray, _PatientNumpyHandler(), override=True)
 
 
 class Checkpoints:
@@ -91,11 +122,12 @@ class Checkpoints:
         if not self._metrics:
             raise InputError(f"{self._folder} holds no checkpoint yet. Let the run train further.")
         ranked = [step for _, step in self._ranking()]
+        best = next(filter(self._may_be_best_unscored, ranked), ranked[0])
         for step in ranked:
             with contextlib.suppress(DamagedCheckpointError):
                 params = self.restore(step, "params")
-                if step != ranked[0]:
-                    damage = DamagedCheckpointError(self._folder / str(ranked[0]))
+                if step != best:
+                    damage = DamagedCheckpointError(self._folder / str(best))
                     logger.warning("%s Until then, step %d stands in for it.", damage, step)
                 return step, params
         raise DamagedCheckpointError(self._folder / str(ranked[0]))
@@ -147,16 +179,27 @@ class Checkpoints:
         *older, latest = sorted(self._metrics)
         return step in older[:-1] and self._metrics[latest].get("best_step", step) != step
 
-    def _is_whole(self, step: int) -> bool:
+    def _may_be_best_unscored(self, step: int) -> bool:
+        """Whether its merit is lost to damage, and no later checkpoint names another as best."""
+        is_passed_over = self._metrics[max(self._metrics)].get("best_step", step) != step
+        return not (self._metrics[step] or is_passed_over or self._has_whole_records(step))
+
+    def _has_whole_records(self, step: int) -> bool:
         folder = self._folder / str(step)
         try:
             if "metrics" in read_json(folder / "_CHECKPOINT_METADATA")["item_handlers"]:
                 read_json(folder / _METRICS)
-            for item in _ITEMS:
-                self.restore(step, item)
         except (InputError, LookupError, TypeError):
             return False
         return True
+
+    def _is_whole(self, step: int) -> bool:
+        try:
+            for item in _ITEMS:
+                self.restore(step, item)
+        except DamagedCheckpointError:
+            return False
+        return self._has_whole_records(step)
 
     def _read_metrics(self, step: int) -> dict[str, float]:
         try:
