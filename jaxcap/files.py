@@ -5,10 +5,10 @@ Any path here may lie in a bucket. What `as_path` makes of one has `/`, the name
 this module: `Path(...)`, `os`, `open`, `resolve`, `absolute`, `stat` and `samefile` do not work.
 """
 
-import codecs
 import errno
 import itertools
 import json
+import logging
 import os
 import re
 import shutil
@@ -19,8 +19,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import chardet
+
 from jaxcap import buckets
 from jaxcap.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 
@@ -28,6 +32,7 @@ MAX_TEXT_BYTES = 2**30  # Karpathy's COCO file, the largest that users bring, is
 MAX_JSON_DEPTH = 100
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 
 
@@ -100,8 +105,89 @@ def read_bytes(path: PathLike) -> bytes:
         return stream.read()
 
 
-def read_text(path: PathLike) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file, with every line ended by a newline."""
+class Decoder:
+    """Turns the bytes of files into text, and remembers the encodings that it had to guess."""
+
+    def __init__(self, encoding: str | None = None):
+        """`encoding` is that of the files which are not Unicode, as `data.encoding` states it."""
+        if encoding is not None:
+            try:
+                "a".encode(encoding)
+            except (LookupError, ValueError):
+                raise InputError(
+                    f"data.encoding: unknown encoding {encoding!r}. Use one of Python's names, "
+                    "such as cp1250, mac_roman, gbk or shift_jis."
+                ) from None
+        self._stated = encoding
+        self._guessed: dict[str, list[str]] = {}
+
+    def decode(self, data: bytes, path: PathLike) -> str:
+        detected = _detect_encoding(data)
+        is_unicode = (detected or "").startswith("utf")
+        encoding = detected if is_unicode else self._stated or detected
+        try:
+            text = data.decode(encoding) if encoding else None
+        except UnicodeError as error:
+            before = data[: getattr(error, "start", 0)].decode(str(encoding), "replace")
+            raise InputError(
+                f"{path}, line {len((before + '.').splitlines())} is not valid {encoding}. Retype "
+                "its special characters, and save the file as UTF-8."
+            ) from None
+        if text is None or "\0" in text:
+            raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+        if not (is_unicode or self._stated or text.isascii()):
+            _refuse_mixed_encodings(data, path)
+            self._guessed.setdefault(str(encoding), []).append(os.fspath(path))
+        return text
+
+    def notices(self) -> Iterator[str]:
+        """One for each guessed encoding."""
+        for encoding, paths in self._guessed.items():
+            first, *others = dict.fromkeys(paths)
+            more = f" (like {len(others):,} more)" if others else ""
+            yield (
+                f"{first}{more} is not Unicode, and is read as {encoding}. If its text comes out "
+                "wrong, save it as UTF-8, or name a dataset's encoding in data.encoding."
+            )
+
+    def log_notices(self) -> None:
+        for notice in self.notices():
+            logger.warning("%s", notice)
+
+
+def _detect_encoding(data: bytes) -> str | None:
+    # chardet weighs only the first 16 KB, which a long stretch of English would fill. The cuts
+    # keep UTF-16's and UTF-32's units whole.
+    if not data.isascii() and (first := _NOT_ASCII.search(data)) and first.start() > 1024:
+        data = data[:256] + data[(first.start() - 256) // 4 * 4 :]
+    return chardet.detect(
+        data,
+        max_bytes=MAX_TEXT_BYTES,
+        encoding_era=chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME,
+        exclude_encodings=["utf-7", "hz"],  # Plain ASCII can pass for these.
+        prefer_superset=True,
+        compat_names=False,
+    )["encoding"]
+
+
+def _refuse_mixed_encodings(data: bytes, path: PathLike) -> None:
+    """No one encoding reads UTF-8 with stray bytes rightly. Other text is seldom UTF-8 by luck."""
+    runs = _NOT_ASCII.findall(data)
+    stray = [run for run in runs if run.decode(errors="ignore").encode() != run]
+    if stray and len(stray) <= 0.75 * len(runs):
+        start = next(run.start() for run in _NOT_ASCII.finditer(data) if run[0] == stray[0])
+        raise InputError(
+            f"{path} mixes encodings: line {len(data[: start + 1].splitlines())} is not UTF-8, "
+            "though other text is. Retype that line's special characters, and save the file as "
+            "UTF-8. If none of a dataset is UTF-8, name its encoding in data.encoding."
+        )
+
+
+def read_text(path: PathLike, decoder: Decoder | None = None) -> str:
+    """The text of a file in any encoding, with every line ended by a newline.
+
+    A guessed encoding is logged, unless the caller gives a `decoder` and reports its notices.
+    """
     try:
         if file_stamp(as_path(path))[0] > MAX_TEXT_BYTES:
             raise InputError(
@@ -113,25 +199,15 @@ def read_text(path: PathLike) -> str:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    text = _decode(data)
-    if text is None or "\0" in text:
-        raise InputError(f"{path} is not text in an encoding that jaxcap knows. Save it as UTF-8.")
+    own = Decoder()
+    text = (decoder or own).decode(data, path)
+    own.log_notices()
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _decode(data: bytes) -> str | None:
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if is_utf16 else ["utf-8-sig", "cp1252"]:
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    return None
-
-
-def read_json(path: PathLike) -> Any:
+def read_json(path: PathLike, decoder: Decoder | None = None) -> Any:
     """The value in a JSON file. A repeated key is an error, since a value would be lost."""
-    return parse_json(read_text(path), path)
+    return parse_json(read_text(path, decoder), path)
 
 
 def parse_json(text: str, path: PathLike, line: int | None = None) -> Any:

@@ -28,7 +28,7 @@ from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.paths import visible_files
 from jaxcap.datasets.problems import Problems, is_storable
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike, absolute, as_path, exists
+from jaxcap.files import Decoder, PathLike, absolute, as_path, exists
 
 __all__ = ["SPLITS", "Dataset", "Example", "read_dataset", "survey_dataset"]
 
@@ -52,7 +52,11 @@ _USUAL_COLUMNS = Columns()
 def read_dataset(
     path: PathLike, columns: Columns = _USUAL_COLUMNS, encoding: str | None = None
 ) -> Dataset:
-    """Reads a folder of any known layout, an annotation file or a table. Opens no image."""
+    """Reads a folder of any known layout, an annotation file or a table. Opens no image.
+
+    In data that states no split, every example has the split "". `encoding` is that of the text
+    files which are not Unicode.
+    """
     dataset, problems = survey_dataset(path, columns, encoding)
     _refuse_errors(problems)
     for problem in problems:
@@ -78,16 +82,20 @@ def survey_dataset(
     path: PathLike, columns: Columns = _USUAL_COLUMNS, encoding: str | None = None
 ) -> tuple[Dataset, Problems]:
     """As `read_dataset`, but returns all that can be read, beside what is wrong with it."""
-    path, problems = as_path(path), Problems()
+    path, problems, decoder = as_path(path), Problems(), Decoder(encoding)
     if not exists(path):
         raise InputError(f"{path} does not exist. Set data.path to the dataset's folder or table.")
     if found := _find_reader(path):
         reader, source = found
-        dataset: Dataset = reader.read(source, problems)
+        # TFDS keeps its captions in records, which are always UTF-8.
+        decoding = () if reader is tfds else (decoder,)
+        dataset: Dataset = reader.read(source, problems, *decoding)
     elif path.is_file() or table.find_tables(path):
-        dataset = table.read(path, columns, problems)
+        dataset = table.read(path, columns, problems, decoder)
     else:
         raise _unknown_layout(path)
+    for notice in decoder.notices():
+        problems.notice("guessed encoding", notice)
     if not dataset.examples:
         _refuse_errors(problems)
         raise InputError(f"{path} lists no examples in any split.")

@@ -11,6 +11,7 @@ from jaxcap.datasets.changes import read_changes
 from jaxcap.datasets.example import Dataset, Example
 from jaxcap.datasets.json_shapes import read_caption_lists, read_split_ids
 from jaxcap.datasets.problems import Problems
+from jaxcap.files import Decoder
 
 FORMAT = "clevr_change"
 LAYOUT = "CLEVR-Change's splits.json, change_captions.json and no_change_captions.json"
@@ -35,10 +36,12 @@ def recognises(path: Path) -> bool:
     return not (path / "split.json").is_file() and any((path / n).exists() for n in _OWN_NAMES)
 
 
-def read(folder: Path, problems: Problems) -> Dataset:
-    scenes = list(read_split_ids(folder / "splits.json", problems))
-    captions = {kind: read_caption_lists(folder / kind.captions, problems) for kind in _KINDS}
-    changes = read_changes(folder / "type_mapping.json")
+def read(folder: Path, problems: Problems, decoder: Decoder) -> Dataset:
+    scenes = list(read_split_ids(folder / "splits.json", problems, decoder))
+    captions = {
+        kind: read_caption_lists(folder / kind.captions, problems, decoder) for kind in _KINDS
+    }
+    changes = read_changes(folder / "type_mapping.json", decoder)
     examples = []
     for split, number in scenes:
         name = f"{number:0>6}.png"

@@ -11,6 +11,7 @@ from jaxcap.datasets.changes import read_changes
 from jaxcap.datasets.example import Dataset, Example
 from jaxcap.datasets.json_shapes import read_caption_lists, read_split_ids
 from jaxcap.datasets.problems import Problems
+from jaxcap.files import Decoder
 
 
 class _Naming(NamedTuple):
@@ -32,15 +33,15 @@ def recognises(path: Path) -> bool:
     return _is_original(path) or _is_renamed(path)
 
 
-def read(folder: Path, problems: Problems) -> Dataset:
+def read(folder: Path, problems: Problems, decoder: Decoder) -> Dataset:
     # DIRL's scripts leave the original JSON files beside the new ones.
     has_original_images = (folder / "bef").is_dir()
     is_renamed = _is_renamed(folder) and not (_is_original(folder) and has_original_images)
     naming = _DIRL if is_renamed else _ORIGINAL
     file = folder / naming.captions
-    ids = list(read_split_ids(folder / naming.splits, problems))
-    captions = read_caption_lists(file, problems)
-    changes = read_changes(folder / "scenes.json")
+    ids = list(read_split_ids(folder / naming.splits, problems, decoder))
+    captions = read_caption_lists(file, problems, decoder)
+    changes = read_changes(folder / "scenes.json", decoder)
     examples = []
     for split, id_ in ids:
         name = naming.image(id_)

@@ -1,37 +1,42 @@
 """COCO's own caption annotations (Chen et al., 2015), and other files in their format."""
 
+import dataclasses
 import posixpath
 import re
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from jaxcap.datasets.coco_id_lists import listed_splits
 from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.json_shapes import field, mentions
 from jaxcap.datasets.paths import FileFinder, clean_path, visible_files
 from jaxcap.datasets.problems import Problems
-from jaxcap.datasets.splits import split_within
+from jaxcap.datasets.split_columns import find_split_column, is_split_header, notice_unread_splits
+from jaxcap.datasets.split_paths import with_splits_of_paths
+from jaxcap.datasets.splits import known_split, split_within
 from jaxcap.errors import InputError
-from jaxcap.files import read_json
+from jaxcap.files import Decoder, read_json
 
 FORMAT = "coco"
 LAYOUT = "COCO's annotations/captions_*.json"
 FILES = ()
 
 _OFFICIAL = re.compile(r"captions_(?P<images>(?:train|val)(?P<year>\d{4}))\.json")
+_FLAGS = ("is_rejected", "is_precanned")
 
 
 def recognises(path: Path) -> bool:
     return bool(_find_files(path))
 
 
-def read(path: Path, problems: Problems) -> Dataset:
+def read(path: Path, problems: Problems, decoder: Decoder) -> Dataset:
     files = _choose(path, _find_files(path), problems)
     folder = next(iter(files.values())).parent
     folder = folder.parent if folder.name == "annotations" else folder
     examples = [
         example
         for split, file in files.items()
-        for example in _read_file(file, split, folder, problems)
+        for example in _read_file(file, split, folder, problems, decoder)
     ]
     return Dataset(FORMAT, folder, tuple(examples))
 
@@ -74,16 +79,16 @@ def _choose(path: Path, files: list[Path], problems: Problems) -> dict[str, Path
     return {split: by_split[split] for split in ("", *SPLITS) if split in by_split}
 
 
-def _read_file(file: Path, split: str, folder: Path, problems: Problems) -> Iterator[Example]:
-    content = read_json(file)
-    captions: dict[str, list[str]] = {}
-    for number, record in enumerate(field(content, "annotations", (list,), str(file)), start=1):
-        place = f"{file}, annotation {number}"
-        id_ = str(field(record, "image_id", (int, str), place))
-        captions.setdefault(id_, []).append(field(record, "caption", (str,), place))
+def _read_file(
+    file: Path, split: str, folder: Path, problems: Problems, decoder: Decoder
+) -> list[Example]:
+    content = read_json(file, decoder)
+    annotations = field(content, "annotations", (list,), str(file))
+    captions = _captions_by_image(annotations, file, problems)
 
     # Files of references often repeat an image, or give only its id.
     names: dict[str, str] = {}
+    records: dict[str, dict[str, Any]] = {}
     for number, image in enumerate(field(content, "images", (list,), str(file)), start=1):
         place = f"{file}, image {number}"
         id_ = str(field(image, "id", (int, str), place))
@@ -91,6 +96,7 @@ def _read_file(file: Path, split: str, folder: Path, problems: Problems) -> Iter
         name = clean_path(
             field(image, "file_name", (str,), place) if "file_name" in image else name
         )
+        records.setdefault(id_, image)
         if names.setdefault(id_, name) != name:
             problems.error(
                 "repeated id", f"{place}: the id {id_} is that of {names[id_]} too. Change one."
@@ -105,10 +111,60 @@ def _read_file(file: Path, split: str, folder: Path, problems: Problems) -> Iter
 
     finder = FileFinder(folder)
     images = _image_folder(file, split, list(names.values()), finder)
+    examples = []
     for id_, name in names.items():
         path = posixpath.join(images, name)
         own = problems.checked_captions(captions.get(id_, ()), f"{file}, image id {id_}")
-        yield Example(id_, split, (finder.find(path) or path,), own)
+        examples.append(Example(id_, split, (finder.find(path) or path,), own))
+
+    if split:
+        stated = listed_splits(file, annotations, names, problems)
+    elif (stated := _splits_of_records(records, file, problems)) is None:
+        return with_splits_of_paths(examples, [(name,) for name in names.values()], file, problems)
+    if stated is None:
+        return examples
+    return [dataclasses.replace(e, split=stated[e.id]) for e in examples if e.id in stated]
+
+
+def _captions_by_image(
+    annotations: list[Any], file: Path, problems: Problems
+) -> dict[str, list[str]]:
+    """Leaves out VizWiz's spam and its stock sentence for poor photos, as its own scorer does."""
+    captions: dict[str, list[str]] = {}
+    flagged = 0
+    for number, record in enumerate(annotations, start=1):
+        place = f"{file}, annotation {number}"
+        id_ = str(field(record, "image_id", (int, str), place))
+        if any(str(record[f]).lower() in ("true", "1", "1.0") for f in _FLAGS if f in record):
+            flagged += 1
+        else:
+            captions.setdefault(id_, []).append(field(record, "caption", (str,), place))
+    if flagged:
+        problems.notice(
+            "flagged captions",
+            f"{file}: captions flagged is_rejected or is_precanned are left out: {flagged:,}.",
+        )
+    return captions
+
+
+def _splits_of_records(
+    records: dict[str, dict[str, Any]], file: Path, problems: Problems
+) -> dict[str, str] | None:
+    """Each image's split by its id, where a key such as "split" states it."""
+    keys = filter(is_split_header, dict.fromkeys(key for own in records.values() for key in own))
+    cells = {
+        key: ["" if own.get(key) is None else str(own[key]) for own in records.values()]
+        for key in keys
+    }
+    key = "split" if any(cells.get("split", ())) else find_split_column(cells, file, problems)
+    if key is None:
+        notice_unread_splits(cells, file, problems)
+        return None
+    return {
+        id_: split
+        for id_, name in zip(records, cells[key], strict=True)
+        if (split := known_split(name, f"{file}, image id {id_}, key {key!r}", problems))
+    }
 
 
 def _image_folder(file: Path, split: str, names: list[str], finder: FileFinder) -> str:

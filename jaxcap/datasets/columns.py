@@ -14,6 +14,7 @@ _USUAL = {
     "caption": ("caption", "text", "captions"),
     "split": ("split",),
 }
+_CONVERSATIONS = ("conversations", "conversation", "messages")
 
 
 def wanted_headers(columns: Columns) -> list[str]:
@@ -48,12 +49,13 @@ def image_columns(table: Table, columns: Columns) -> list[int]:
 
 
 def caption_columns(table: Table, columns: Columns) -> list[int]:
-    """The column of captions, or `caption 1`, `caption 2` and so on."""
+    """The column of captions, or `caption 1`, `caption 2` and so on, or else that of chats."""
     column = find_column(table, "caption", columns)
     found = [] if column is None else [column]
     if not columns.caption:
         keys = enumerate(map(header_key, table.headers))
         found += [n for n, key in keys if re.fullmatch(r"caption\d+", key)]
+    found = found or [n for n in map(table.column, _CONVERSATIONS) if n is not None][:1]
     if not found:
         raise _missing(table, "caption")
     return found

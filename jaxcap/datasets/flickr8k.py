@@ -6,6 +6,7 @@ from jaxcap.datasets.example import Dataset
 from jaxcap.datasets.flickr_text import read_listed
 from jaxcap.datasets.paths import first_folder
 from jaxcap.datasets.problems import Problems
+from jaxcap.files import Decoder
 
 FORMAT = "flickr8k"
 LAYOUT = "Flickr8k's Flickr8k.token.txt, Flickr_8k.*Images.txt and images/"
@@ -32,9 +33,9 @@ def recognises(path: Path) -> bool:
     return any((path / name).is_file() for name in FILES)
 
 
-def read(folder: Path, problems: Problems) -> Dataset:
+def read(folder: Path, problems: Problems, decoder: Decoder) -> Dataset:
     texts = next((folder / t for t in _TEXT_FOLDERS if (folder / t / _CAPTIONS).exists()), folder)
     lists = {split: texts / name for split, name in _LISTS.items()}
     images = first_folder(folder, IMAGE_FOLDERS)
-    examples = read_listed(texts / _CAPTIONS, lists, images, problems)
+    examples = read_listed(texts / _CAPTIONS, lists, images, problems, decoder)
     return Dataset(FORMAT, folder, tuple(examples))

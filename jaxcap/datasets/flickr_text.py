@@ -6,16 +6,16 @@ from pathlib import Path
 
 from jaxcap.datasets.example import Example
 from jaxcap.datasets.problems import Problems
-from jaxcap.files import read_text
+from jaxcap.files import Decoder, read_text
 
 # A spreadsheet may have changed the tab or added quotes, which the tokenizer drops from captions.
 _CAPTION_LINE = re.compile(r'"?(?P<image>.+?)#\d+"?(?:[\s,;]+(?P<caption>.*))?')
 
 
-def read_captions(file: Path, problems: Problems) -> dict[str, list[str]]:
+def read_captions(file: Path, problems: Problems, decoder: Decoder) -> dict[str, list[str]]:
     """Each photo's captions, by its file name."""
     captions: dict[str, list[str]] = {}
-    for number, line in _lines(file):
+    for number, line in _lines(file, decoder):
         if parts := _CAPTION_LINE.fullmatch(line):
             caption = problems.checked_captions([parts["caption"] or ""], f"{file}, line {number}")
             captions.setdefault(parts["image"], []).extend(caption)
@@ -29,16 +29,20 @@ def read_captions(file: Path, problems: Problems) -> dict[str, list[str]]:
 
 
 def read_listed(
-    captions_file: Path, lists: Mapping[str, Path], image_folder: str, problems: Problems
+    captions_file: Path,
+    lists: Mapping[str, Path],
+    image_folder: str,
+    problems: Problems,
+    decoder: Decoder,
 ) -> Iterator[Example]:
     """The photos that each split's list names, with or without their `.jpg`."""
     has_captions = problems.has_file(captions_file, "the captions")
-    captions = read_captions(captions_file, problems) if has_captions else {}
+    captions = read_captions(captions_file, problems, decoder) if has_captions else {}
     listed = set()
     for split, file in lists.items():
         if not problems.has_file(file, f"the photos of the {split} split"):
             continue
-        for number, line in _lines(file):
+        for number, line in _lines(file, decoder):
             name = line if line in captions or "." in line else f"{line}.jpg"
             if has_captions and name not in captions:
                 problems.error(
@@ -56,7 +60,7 @@ def read_listed(
         )
 
 
-def _lines(file: Path) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(read_text(file).split("\n"), start=1):
+def _lines(file: Path, decoder: Decoder) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(read_text(file, decoder).split("\n"), start=1):
         if line.strip():
             yield number, line.strip()

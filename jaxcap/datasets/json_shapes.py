@@ -9,23 +9,25 @@ from typing import Any
 from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.splits import known_split
 from jaxcap.errors import InputError
-from jaxcap.files import open_binary, read_json
+from jaxcap.files import Decoder, open_binary, read_json
 
 _KINDS = {str: "text", int: "a whole number", list: "a list"}
 
 
-def read_split_ids(file: Path, problems: Problems) -> Iterator[tuple[str, str]]:
+def read_split_ids(file: Path, problems: Problems, decoder: Decoder) -> Iterator[tuple[str, str]]:
     """Each id in a file of `{split: [id, ...]}`, after its split."""
-    for name, ids in _read_lists(file, (int, str), "each split to a list of ids").items():
+    for name, ids in _read_lists(file, (int, str), "each split to a list of ids", decoder).items():
         if split := known_split(name, str(file), problems):
             yield from ((split, str(id_)) for id_ in ids)
 
 
-def read_caption_lists(file: Path, problems: Problems) -> dict[str, list[str]] | None:
+def read_caption_lists(
+    file: Path, problems: Problems, decoder: Decoder
+) -> dict[str, list[str]] | None:
     """A file of `{id: [caption, ...]}`, or None if it is missing."""
     if not problems.has_file(file, "captions"):
         return None
-    return _read_lists(file, (str,), "each id to a list of captions")
+    return _read_lists(file, (str,), "each id to a list of captions", decoder)
 
 
 def field(record: Any, key: str, types: tuple[type, ...], place: str) -> Any:
@@ -55,8 +57,10 @@ def mentions(file: Path, *keys: str) -> bool:
     return all(f'"{key}"'.encode() in ends for key in keys)
 
 
-def _read_lists(file: Path, item_types: tuple[type, ...], meaning: str) -> dict[str, list[Any]]:
-    lists = read_json(file)
+def _read_lists(
+    file: Path, item_types: tuple[type, ...], meaning: str, decoder: Decoder
+) -> dict[str, list[Any]]:
+    lists = read_json(file, decoder)
     if not isinstance(lists, dict):
         raise InputError(f"{file} must map {meaning}.")
     for key, items in lists.items():

@@ -12,7 +12,7 @@ from jaxcap.datasets.paths import clean_path, first_folder, visible_files
 from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.splits import known_split
 from jaxcap.errors import InputError
-from jaxcap.files import read_json
+from jaxcap.files import Decoder, read_json
 
 FORMAT = "karpathy"
 LAYOUT = "Karpathy's dataset_coco.json, dataset_flickr8k.json or dataset_flickr30k.json"
@@ -33,14 +33,14 @@ def recognises(path: Path) -> bool:
     return bool(_find_files(path))
 
 
-def read(path: Path, problems: Problems) -> Dataset:
+def read(path: Path, problems: Problems, decoder: Decoder) -> Dataset:
     file, *others = _find_files(path)
     if others:
         raise InputError(
             f"{path} holds both {file.name} and {others[0].name}. "
             f"Name the one to read, as in data.path={file}."
         )
-    entries = list(read_entries(file, problems))
+    entries = list(read_entries(file, problems, decoder))
     subfolders = {entry.subfolder for entry in entries}
     folder = file.parent
     if folder.name in _TEXT_FOLDERS and not any(s and (folder / s).is_dir() for s in subfolders):
@@ -63,9 +63,11 @@ def read(path: Path, problems: Problems) -> Dataset:
     return Dataset(FORMAT, folder, tuple(examples))
 
 
-def read_entries(file: Path, problems: Problems) -> Iterator[Entry]:
+def read_entries(file: Path, problems: Problems, decoder: Decoder) -> Iterator[Entry]:
     """The file's images. `restval` counts as training data, as is the custom."""
-    for number, image in enumerate(field(read_json(file), "images", (list,), str(file)), start=1):
+    for number, image in enumerate(
+        field(read_json(file, decoder), "images", (list,), str(file)), start=1
+    ):
         place = f"{file}, image {number}"
         name = clean_path(field(image, "filename", (str,), place))
         place = f"{place} ({name})"

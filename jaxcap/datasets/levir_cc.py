@@ -10,7 +10,7 @@ from jaxcap.datasets.paths import visible_files
 from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.splits import known_split, split_called
 from jaxcap.errors import InputError
-from jaxcap.files import read_json
+from jaxcap.files import Decoder, read_json
 
 FORMAT = "levir_cc"
 LAYOUT = "LEVIR-CC's LevirCCcaptions.json, or tokens/"
@@ -26,12 +26,12 @@ def recognises(path: Path) -> bool:
     )
 
 
-def read(folder: Path, problems: Problems) -> Dataset:
+def read(folder: Path, problems: Problems, decoder: Decoder) -> Dataset:
     if (folder / _CAPTIONS).is_file():
-        entries = read_entries(folder / _CAPTIONS, problems)
+        entries = read_entries(folder / _CAPTIONS, problems, decoder)
         examples = [_example(e.file_name, e.split, e.captions) for e in entries]
     else:
-        examples = list(_read_tokens(folder, problems))
+        examples = list(_read_tokens(folder, problems, decoder))
     return Dataset(FORMAT, folder, tuple(examples))
 
 
@@ -49,11 +49,11 @@ def _split_name(file: Path) -> str:
     return file.stem.partition("_")[0]
 
 
-def _read_tokens(folder: Path, problems: Problems) -> Iterator[Example]:
+def _read_tokens(folder: Path, problems: Problems, decoder: Decoder) -> Iterator[Example]:
     for file in _token_files(folder):
         if not (split := known_split(_split_name(file), str(file), problems)):
             continue
-        sentences = read_json(file)
+        sentences = read_json(file, decoder)
         if not isinstance(sentences, list) or not all(isinstance(s, list) for s in sentences):
             raise InputError(f"{file} must hold a list of words for each caption.")
         captions = [

@@ -13,6 +13,8 @@ _ALIASES = {
     "test": ("test", "testing"),
 }
 _SPLIT_OF = {alias: split for split, aliases in _ALIASES.items() for alias in aliases}
+_FILLER = "set|split|data|dataset|images?|imgs?|photos?"
+_AROUND_A_NAME = re.compile(rf"^({_FILLER})[ _-]|[ _-]?({_FILLER}|20\d\d)$", re.IGNORECASE)
 
 
 def split_called(name: str) -> str | None:
@@ -25,9 +27,14 @@ def split_named(stem: str) -> str | None:
     return split_called(re.sub(r"[ _-]?(set|split|data)$", "", stem, flags=re.I))
 
 
+def split_labelled(label: str) -> str | None:
+    """The split of a folder or a cell such as `Training set`, `train2017` or `images_val`."""
+    return split_called(_AROUND_A_NAME.sub("", label.strip()))
+
+
 def known_split(name: str, place: str, problems: Problems) -> str | None:
-    """As `split_called`, recording an error for an unknown name."""
-    if not (split := split_called(name)):
+    """As `split_labelled`, recording an error for an unknown name."""
+    if not (split := split_labelled(name)):
         problems.error(
             "unknown split",
             f"{place}: unknown split {name[:40]!r}. {suggest(name[:40].lower(), SPLITS)}",

@@ -12,7 +12,7 @@ from jaxcap.datasets.json_shapes import field, mentions, texts
 from jaxcap.datasets.paths import first_folder
 from jaxcap.datasets.problems import Problems
 from jaxcap.errors import InputError
-from jaxcap.files import read_json
+from jaxcap.files import Decoder, read_json
 
 FORMAT = "spot_the_diff"
 LAYOUT = "Spot-the-Diff's annotations/train.json, val.json and test.json"
@@ -29,20 +29,22 @@ def recognises(path: Path) -> bool:
     return any(mentions(path / name, "img_id") for name in FILES)
 
 
-def read(folder: Path, problems: Problems) -> Dataset:
+def read(folder: Path, problems: Problems, decoder: Decoder) -> Dataset:
     annotations = next(folder / name for name in FILES if mentions(folder / name, "img_id")).parent
     images = first_folder(folder, _IMAGE_FOLDERS)
     examples = [
         Example(id_, split, (f"{images}/{id_}.png", f"{images}/{id_}_2.png"), captions)
         for split in SPLITS
         if problems.has_file(file := annotations / f"{split}.json", f"the {split} split")
-        for id_, captions in _read_split(file, problems)
+        for id_, captions in _read_split(file, problems, decoder)
     ]
     return Dataset(FORMAT, folder, tuple(examples))
 
 
-def _read_split(file: Path, problems: Problems) -> Iterator[tuple[str, tuple[str, ...]]]:
-    entries = read_json(file)
+def _read_split(
+    file: Path, problems: Problems, decoder: Decoder
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    entries = read_json(file, decoder)
     if not isinstance(entries, list):
         raise InputError(f'{file} must be a list of {{"img_id": "1", "sentences": ["..."]}}.')
     merged: dict[str, list[str]] = {}

@@ -2,16 +2,18 @@
 
 import dataclasses
 import posixpath
-import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from jaxcap.config import Columns
+from jaxcap.datasets.caption_cells import CaptionCells
 from jaxcap.datasets.columns import caption_columns, find_column, image_columns, wanted_headers
 from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.paths import FileFinder, clean_path, visible_files
 from jaxcap.datasets.problems import Problems
+from jaxcap.datasets.split_columns import find_split_column, is_split_header, notice_unread_splits
+from jaxcap.datasets.split_paths import with_splits_of_paths
 from jaxcap.datasets.splits import (
     known_split,
     split_called,
@@ -19,8 +21,8 @@ from jaxcap.datasets.splits import (
     split_within,
 )
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike, absolute
-from jaxcap.tables import SUFFIXES, ListCell, Row, Table, read_table
+from jaxcap.files import Decoder, PathLike, absolute
+from jaxcap.tables import SUFFIXES, Row, Table, read_table
 
 FORMAT = "table"
 LAYOUT = "one table (CSV, TSV, Excel or JSON Lines), or one for each split"
@@ -39,8 +41,11 @@ def read_image_table(
     path: PathLike, columns: Columns = _USUAL_COLUMNS, encoding: str | None = None
 ) -> ImageTable:
     """A table with the images that each row names. It needs no captions."""
-    table = read_table(path, wanted_headers(columns))
-    return ImageTable(table, _find_images(table, columns)[1])
+    decoder = Decoder(encoding)
+    table = read_table(path, wanted_headers(columns), decoder)
+    _, images = _find_images(table, columns)
+    decoder.log_notices()
+    return ImageTable(table, images)
 
 
 def find_tables(folder: Path) -> dict[Path, str | None]:
@@ -59,7 +64,7 @@ def find_tables(folder: Path) -> dict[Path, str | None]:
     return {table: _held_out_split(table) for table in _only(tables)}
 
 
-def read(path: Path, columns: Columns, problems: Problems) -> Dataset:
+def read(path: Path, columns: Columns, problems: Problems, decoder: Decoder) -> Dataset:
     if path.is_dir():
         folder, tables = path, find_tables(path)
         _notice_unread(folder, tables, problems)
@@ -68,22 +73,26 @@ def read(path: Path, columns: Columns, problems: Problems) -> Dataset:
     entries = [
         entry
         for file, split in tables.items()
-        for entry in _entries(file, folder, split, columns, problems)
+        for entry in _entries(
+            read_table(file, wanted_headers(columns), decoder), folder, split, columns, problems
+        )
     ]
     if len({len(entry.names) for entry in entries}) > 1:
         raise InputError(f"{path} has tables of photos and tables of pairs. Keep one kind.")
     examples = _collect(entries, problems)
-    if not any(entry.is_split_stated for entry in entries):
-        examples = _split_by_folder(examples, entries)
-        # Hugging Face calls undivided data "train".
-        if {example.split for example in examples} <= {"", "train"}:
-            examples = [dataclasses.replace(example, split="") for example in examples]
-            if (mentioned := split_within(path.stem)) in ("val", "test") and path.is_file():
-                problems.notice(
-                    "seeded split",
-                    f"{path} is divided into train, val and test. "
-                    f"If all of it is the {mentioned} split, call it {mentioned}{path.suffix}.",
-                )
+    # Hugging Face calls undivided data "train".
+    if not any(e.is_split_stated or e.split not in ("", "train") for e in entries):
+        written = {entry.images: entry.names for entry in entries}
+        examples = [dataclasses.replace(example, split="") for example in examples]
+        paths = [written[example.images] for example in examples]
+        examples = with_splits_of_paths(examples, paths, path, problems)
+        mentioned = split_within(path.stem) if path.is_file() else None
+        if mentioned in ("val", "test") and not any(example.split for example in examples):
+            problems.notice(
+                "unclear split",
+                f"The name of {path} is not taken for a split. "
+                f"If all of it is the {mentioned} split, call it {mentioned}{path.suffix}.",
+            )
     return Dataset(FORMAT, folder, tuple(examples))
 
 
@@ -163,13 +172,16 @@ def _find_images(
 
 
 def _entries(
-    file: Path, folder: Path, file_split: str | None, columns: Columns, problems: Problems
+    table: Table, folder: Path, file_split: str | None, columns: Columns, problems: Problems
 ) -> Iterator[_Entry]:
-    table = read_table(file, wanted_headers(columns))
     all_names, all_images = _find_images(table, columns)
     with_captions = caption_columns(table, columns)
+    caption_cells = CaptionCells(table, with_captions, problems)
     split_column = find_column(table, "split", columns)
-    subfolder = "" if file.parent == folder else file.parent.name
+    if split_column is None:
+        taken = [*image_columns(table, columns), *with_captions]
+        split_column = _other_split_column(table, taken, file_split, problems)
+    subfolder = "" if table.path.parent == folder else table.path.parent.name
     for row, names, images in zip(table.rows, all_names, all_images, strict=True):
         if not all(names):
             problems.error(
@@ -184,19 +196,27 @@ def _entries(
         if subfolder:
             names = tuple(posixpath.normpath(posixpath.join(subfolder, n)) for n in names)
             images = tuple(posixpath.normpath(posixpath.join(subfolder, i)) for i in images)
-        captions = _captions([row.cells[column] for column in with_captions])
+        if (captions := caption_cells.read(row)) is None:
+            continue
         problems.checked_captions(captions, table.place(row))
         yield _Entry(table, row, names, images, captions, split or "", bool(stated))
 
 
-def _captions(cells: Sequence[str]) -> list[str]:
-    # Of several caption columns, a row need not fill all.
-    filled = [cell for cell in cells if cell.strip()] or [""]
-    return [
-        unicodedata.normalize("NFC", caption.strip())
-        for cell in filled
-        for caption in (cell.items or [""] if isinstance(cell, ListCell) else [cell])
-    ]
+def _other_split_column(
+    table: Table, taken: Collection[int], file_split: str | None, problems: Problems
+) -> int | None:
+    # In `test.csv`, a column such as `source` only says where its photos came from.
+    free = {
+        header: column
+        for column, header in enumerate(table.headers)
+        if column not in taken and (not file_split or is_split_header(header))
+    }
+    cells = {header: [row.cells[column] for row in table.rows] for header, column in free.items()}
+    if (header := find_split_column(cells, table.path, problems)) is not None:
+        return free[header]
+    if not file_split:
+        notice_unread_splits(cells, table.path, problems)
+    return None
 
 
 def _collect(entries: Sequence[_Entry], problems: Problems) -> list[Example]:
@@ -213,7 +233,7 @@ def _collect(entries: Sequence[_Entry], problems: Problems) -> list[Example]:
             problems.error(
                 "no split",
                 f"{first.table.place(first.row)}: {id_} has no split, though other rows have. "
-                "Write train, val or test, or remove the column for a seeded split.",
+                "Write train, val or test, or remove the column to have a split drawn.",
             )
             continue
         if other := next((entry for entry in own if entry.split not in ("", first.split)), None):
@@ -225,15 +245,3 @@ def _collect(entries: Sequence[_Entry], problems: Problems) -> list[Example]:
         captions = tuple(caption for entry in own for caption in entry.captions)
         examples.append(Example(id_, first.split, first.images, captions))
     return examples
-
-
-def _split_by_folder(examples: list[Example], entries: Sequence[_Entry]) -> list[Example]:
-    """Takes the splits from paths such as `test/a.jpg`, if all images lie in such folders."""
-    written = {entry.images: entry.names for entry in entries}
-    splits = [{split_called(name.split("/")[0]) for name in written[e.images]} for e in examples]
-    if any(e.split for e in examples) or any(len(own) > 1 or None in own for own in splits):
-        return examples
-    return [
-        dataclasses.replace(example, split=str(own.pop()))
-        for example, own in zip(examples, splits, strict=True)
-    ]

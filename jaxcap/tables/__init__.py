@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike, as_path
+from jaxcap.files import Decoder, PathLike, as_path
 from jaxcap.tables.delimited import read_delimited, write_csv
 from jaxcap.tables.records import read_records
-from jaxcap.tables.table import ListCell, Row, Table, header_key
+from jaxcap.tables.table import Row, Table, header_key
 from jaxcap.tables.workbook import read_workbook
 
-__all__ = ["SUFFIXES", "ListCell", "Row", "Table", "header_key", "read_table", "write_csv"]
+__all__ = ["SUFFIXES", "Row", "Table", "header_key", "read_table", "write_csv"]
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _RECORDS = (".jsonl", ".ndjson")
@@ -17,13 +17,14 @@ SUFFIXES = (".csv", ".tsv", *_WORKBOOKS, *_RECORDS)
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".zip", ".gz", ".tar")
 
 
-def read_table(path: PathLike, wanted: Iterable[str]) -> Table:
+def read_table(path: PathLike, wanted: Iterable[str], decoder: Decoder | None = None) -> Table:
     """Reads a table with all of its columns.
 
     Args:
       path: The file. One with an unknown suffix is taken for delimited text.
       wanted: Headers that the table may have. The row that holds most of them is the header row,
         which also settles the delimiter and the sheet.
+      decoder: As for `read_text`.
     """
     file, wanted = as_path(path), tuple(wanted)
     suffix = file.suffix.lower()
@@ -35,5 +36,5 @@ def read_table(path: PathLike, wanted: Iterable[str]) -> Table:
     if suffix in _WORKBOOKS:
         return read_workbook(file, wanted)
     if suffix in (*_RECORDS, ".json"):
-        return read_records(file)
-    return read_delimited(file, wanted)
+        return read_records(file, decoder)
+    return read_delimited(file, wanted, decoder)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from jaxcap.errors import InputError
-from jaxcap.files import PathLike, as_path, replacing
+from jaxcap.files import Decoder, PathLike, as_path, replacing
 from jaxcap.tables.table import (
     HEADER_SEARCH_ROWS,
     Row,
@@ -28,8 +28,8 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"[+-][0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
 
 
-def read_delimited(file: Path, wanted: Sequence[str]) -> Table:
-    lines = io.StringIO(read_table_text(file)).readlines()
+def read_delimited(file: Path, wanted: Sequence[str], decoder: Decoder | None) -> Table:
+    lines = io.StringIO(read_table_text(file, decoder)).readlines()
     # A full tie means a single column, which the suffix's own delimiter is least likely to cut.
     delimiters = f"\t{_DELIMITERS}" if file.suffix.lower() == ".tsv" else _DELIMITERS
     first_rows = {delimiter: _first_rows(lines, delimiter) for delimiter in delimiters}

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from jaxcap.errors import InputError
-from jaxcap.files import parse_json
-from jaxcap.tables.table import ListCell, Row, Table, check_width, header_key, is_blank
+from jaxcap.files import Decoder, parse_json
+from jaxcap.tables.table import Row, Table, check_width, header_key, is_blank
 from jaxcap.tables.text import read_table_text
 
 
-def read_records(file: Path) -> Table:
-    if not (text := read_table_text(file)).strip():
+def read_records(file: Path, decoder: Decoder | None) -> Table:
+    if not (text := read_table_text(file, decoder)).strip():
         raise InputError(f"{file} is empty. Give it a line for each image.")
     if text.lstrip().startswith("["):
         unit, records = "entry", list(enumerate(parse_json(text, file), start=1))
@@ -52,8 +52,6 @@ def read_records(file: Path) -> Table:
 def _text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
-    if isinstance(value, list) and all(item is None or isinstance(item, str) for item in value):
-        return ListCell.of(value)
     if value != value:  # Data frames write NaN for an empty cell.
         return ""
     return json.dumps(value, ensure_ascii=False)

@@ -1,29 +1,16 @@
 """What every kind of table is read into, and how its header row is found."""
 
 import dataclasses
-import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 from jaxcap.errors import InputError
 
 MAX_COLUMNS = 1000
 HEADER_SEARCH_ROWS = 50
-
-
-class ListCell(str):
-    """A JSON list of strings: its JSON text, which remembers the items."""
-
-    items: tuple[str, ...]
-
-    @classmethod
-    def of(cls, items: Sequence[Any]) -> Self:
-        cell = cls(json.dumps(items, ensure_ascii=False))
-        cell.items = tuple(item or "" for item in items)
-        return cell
 
 
 class Row(NamedTuple):

@@ -1,15 +1,17 @@
 """Reading Excel workbooks."""
 
+import bisect
 import contextlib
-import datetime
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import iterparse
 
 from jaxcap.errors import InputError
 from jaxcap.files import name_or_stream
+from jaxcap.tables.excel_cells import as_text, with_leading_zeros
 from jaxcap.tables.table import Row, Table, find_header, from_grid, is_blank, no_header
 
 MAX_UNPACKED_BYTES = 2**28
@@ -17,9 +19,17 @@ MAX_ROWS = 2**20  # Excel's own limit.
 MAX_CELLS = 20_000_000  # Empty ones too: a few bytes can put a cell far to the right.
 
 
+class _Merge(NamedTuple):
+    """A merged cell, by the column and the rows that Excel shows, from 1."""
+
+    column: int
+    top: int
+    bottom: int
+
+
 def read_workbook(file: Path, wanted: Sequence[str]) -> Table:
     """The one visible sheet that has the wanted headers."""
-    sheets = _read_sheets(file)
+    sheets, merges = _read_sheets(file)
     found = {name: find_header(rows, wanted) for name, rows in sheets.items()}
     most = max((matches for matches, _ in found.values()), default=0)
     if not most:
@@ -32,15 +42,43 @@ def read_workbook(file: Path, wanted: Sequence[str]) -> Table:
             "Hide one, or join them and add a split column."
         )
     header, *body = sheets[name][found[name][1] :]
+    _fill_merged(body, merges[name], file)
     return from_grid(file, header, body, f"sheet {name!r}, row")
 
 
-def _read_sheets(file: Path) -> dict[str, list[Row]]:
+def _fill_merged(body: list[Row], merges: Sequence[_Merge], file: Path) -> None:
+    """Repeats each merged cell down its first column, in the rows that hold anything else.
+
+    Repeating it across would give a caption twice. Titles and headers are not in `body`.
+    """
+    numbers = [row.number for row in body]
+    copied = 0
+    for column, top, bottom in merges:
+        start, stop = bisect.bisect_left(numbers, top), bisect.bisect_right(numbers, bottom)
+        if start >= stop or numbers[start] != top or len(body[start].cells) < column:
+            continue
+        for index in range(start + 1, stop):
+            cells = [*body[index].cells, *[""] * (column - len(body[index].cells))]
+            cells[column - 1] = body[start].cells[column - 1]
+            body[index] = Row(numbers[index], tuple(cells))
+            if (copied := copied + len(cells)) > MAX_CELLS:
+                raise InputError(f"{file} has too many merged cells. Unmerge and fill them.")
+
+
+def _read_sheets(file: Path) -> tuple[dict[str, list[Row]], dict[str, list[_Merge]]]:
     try:
         _check_unpacked_size(file)
-        sheets = _values(file, computed=False)
+        with _opened(file, computed=False) as reader:
+            sheets = _values(reader.wb, file)
+            merges = {
+                sheet.name: list(_merges(reader.archive, link.target))
+                for sheet, link in reader.parser.find_sheets()
+                if sheet.name in sheets
+            }
         if any(_is_formula(v) for rows in sheets.values() for row in rows.values() for v in row):
-            for name, rows in _values(file, computed=True).items():
+            with _opened(file, computed=True) as reader:
+                computed = _values(reader.wb, file)
+            for name, rows in computed.items():
                 for number, results in rows.items():
                     # Without a stored result, the cell is text that a program took for a formula.
                     cells = zip(sheets[name][number], results, strict=True)
@@ -54,7 +92,7 @@ def _read_sheets(file: Path) -> dict[str, list[Row]]:
             f"Cannot read {file} as an Excel workbook ({error}). "
             "Save it again as .xlsx, without a password, or as CSV."
         ) from None
-    return {name: list(_as_text(rows)) for name, rows in sheets.items()}
+    return {name: list(_as_text(rows)) for name, rows in sheets.items()}, merges
 
 
 def _check_unpacked_size(file: Path) -> None:
@@ -72,37 +110,82 @@ def _check_unpacked_size(file: Path) -> None:
         )
 
 
-def _values(file: Path, *, computed: bool) -> dict[str, dict[int, Sequence[Any]]]:
-    """The rows that hold anything, by visible sheet and row number."""
-    import openpyxl  # It takes a third of a second, which only workbooks should cost.
+@contextlib.contextmanager
+def _opened(file: Path, *, computed: bool) -> Iterator[Any]:
+    """openpyxl's reader, whose `wb` is the workbook."""
+    # openpyxl takes a third of a second to import, which only workbooks should cost.
+    from openpyxl.cell.text import Text
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.xml.constants import SHARED_STRINGS
 
-    sheets: dict[str, dict[int, Sequence[Any]]] = {}
-    cells = 0
+    class Reader(ExcelReader):
+        def read_strings(self) -> None:
+            # openpyxl's own drops `x005F_`, after which a literal `_x0012_` looks like an escape.
+            if part := self.package.find(SHARED_STRINGS):
+                strings = _elements(self.archive, part.PartName[1:], "si")
+                self.shared_strings = [
+                    text.content for text in map(Text.from_tree, strings) if text
+                ]
+
     with (
         warnings.catch_warnings(action="ignore"),  # About styles and extensions that it drops.
         name_or_stream(file) as source,
-        contextlib.closing(openpyxl.load_workbook(source, True, data_only=computed)) as workbook,
     ):
-        for sheet in workbook.worksheets:
-            if sheet.sheet_state != "visible":
-                continue
-            sheet.reset_dimensions()  # Some programs state them wrongly.
-            rows = sheets[sheet.title] = {}
-            for number, row in enumerate(sheet.iter_rows(), start=1):
-                cells += len(row)
-                if number > MAX_ROWS or cells > MAX_CELLS:
-                    raise InputError(
-                        f"{file} has over {MAX_ROWS:,} rows or {MAX_CELLS:,} cells, counting "
-                        "empty ones. Save the table as CSV."
-                    )
-                # An error such as #N/A is blank, as is a formula whose stored text is empty.
-                values = [
-                    "" if c.data_type == "e" or (c.data_type == "str" and not c.value) else c.value
-                    for c in row
-                ]
-                if values.count(None) < len(values):
-                    rows[number] = values
+        reader = Reader(source, read_only=True, data_only=computed)
+        with reader.archive:
+            reader.read()
+            yield reader
+
+
+def _elements(archive: zipfile.ZipFile, member: str, tag: str) -> Iterator[Any]:
+    with archive.open(member) as stream:
+        for _, element in iterparse(stream):
+            name = element.tag.rpartition("}")[2]
+            if name == tag:
+                yield element
+            if name in (tag, "row"):
+                element.clear()
+
+
+def _merges(archive: zipfile.ZipFile, member: str) -> Iterator[_Merge]:
+    """openpyxl lists them only for a sheet that it holds whole, with a cell for each place."""
+    from openpyxl.utils import range_boundaries
+
+    for element in _elements(archive, member, "mergeCell"):
+        column, top, _, bottom = range_boundaries(element.attrib["ref"])
+        if column and top and bottom:
+            yield _Merge(column, top, bottom)
+
+
+def _values(workbook: Any, file: Path) -> dict[str, dict[int, Sequence[Any]]]:
+    """The rows that hold anything, by visible sheet and row number."""
+    sheets: dict[str, dict[int, Sequence[Any]]] = {}
+    cells = 0
+    for sheet in workbook.worksheets:
+        if sheet.sheet_state != "visible":
+            continue
+        sheet.reset_dimensions()  # Some programs state them wrongly.
+        rows = sheets[sheet.title] = {}
+        for number, row in enumerate(sheet.iter_rows(), start=1):
+            cells += len(row)
+            if number > MAX_ROWS or cells > MAX_CELLS:
+                raise InputError(
+                    f"{file} has over {MAX_ROWS:,} rows or {MAX_CELLS:,} cells, counting "
+                    "empty ones. Save the table as CSV."
+                )
+            values = list(map(_value, row))
+            if values.count(None) < len(values):
+                rows[number] = values
     return sheets
+
+
+def _value(cell: Any) -> Any:
+    # An error such as #N/A is blank, as is a formula whose stored text is empty.
+    if cell.data_type == "e" or (cell.data_type == "str" and not cell.value):
+        return ""
+    if cell.data_type == "n" and cell.value is not None and cell.has_style:
+        return with_leading_zeros(cell.value, cell.number_format) or cell.value
+    return cell.value
 
 
 def _is_formula(value: Any) -> bool:
@@ -114,15 +197,5 @@ def _as_text(rows: dict[int, Sequence[Any]]) -> Iterator[Row]:
         width = len(values)
         while width and values[width - 1] is None:
             width -= 1
-        if not is_blank(cells := tuple(map(_text, values[:width]))):
+        if not is_blank(cells := tuple(map(as_text, values[:width]))):
             yield Row(number, cells)
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return f"{value:.15g}"  # The digits that Excel shows.
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return value.date().isoformat()
-    return "" if value is None else str(value)

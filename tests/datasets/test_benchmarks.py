@@ -157,21 +157,21 @@ def test_two_datasets_in_one_folder_are_named(tmp_path, write, name, copy):
         read_dataset(tmp_path)
 
 
-def test_a_users_file_in_cocos_format_gets_a_seeded_split(tmp_path):
+def test_a_users_file_in_cocos_format_has_no_split(tmp_path):
     layouts.coco(tmp_path)
     (tmp_path / "train2017").rename(tmp_path / "images")
     file = (tmp_path / "annotations/captions_train2017.json").rename(tmp_path / "mine.json")
-    dataset, sizes = read_dataset(file), {"train": 12, "val": 2, "test": 2}
-    assert {s: n["examples"] for s, n in dataset.counts().items()} == sizes
+    dataset = read_dataset(file)
+    assert dataset.counts() == {"": {"examples": 16, "captions": 32}}
     assert dataset.examples[0].images == ("images/000000000100.jpg",)
 
 
-def test_flickr30k_without_lists_says_that_its_split_is_its_own(tmp_path):
+def test_flickr30k_without_lists_says_that_it_has_no_published_split(tmp_path):
     layouts.flickr30k(tmp_path)
     for file in tmp_path.glob("*.txt"):
         file.unlink()
     dataset, problems = survey_dataset(tmp_path)
-    assert dataset.counts()["test"]["examples"] == 2
+    assert dataset.counts() == {"": {"examples": 24, "captions": 48}}
     assert [(p.kind, p.level) for p in problems] == [("no published split", "notice")]
 
 
@@ -199,3 +199,12 @@ def test_a_failed_copy_from_tfds_is_never_taken_for_a_whole_one(tmp_path):
     for _ in range(2):
         with pytest.raises(InputError, match="Cannot read the TFDS dataset"):
             read_dataset(tmp_path)
+
+
+def test_vizwizs_flagged_captions_are_left_out_and_counted(tmp_path):
+    flags = [{"is_rejected": False}, {"is_rejected": True}, {"is_precanned": 1}, {}]
+    annotations = [{"image_id": 1, "caption": str(n)} | own for n, own in enumerate(flags)]
+    layouts.write_json(tmp_path / "val.json", {"images": [{"id": 1}], "annotations": annotations})
+    dataset, (notice,) = survey_dataset(tmp_path / "val.json")
+    assert dataset.examples[0].captions == ("0", "3")
+    assert (notice.level, notice.message.endswith("left out: 2.")) == ("notice", True)

@@ -44,8 +44,9 @@ def assert_read_or_refused(folder):
     with contextlib.suppress(InputError):
         examples = read_dataset(folder).examples
         assert len({example.id for example in examples}) == len(examples)
+        splits = {example.split for example in examples}
+        assert splits <= set(SPLITS) or splits == {""}
         for example in examples:
-            assert example.split in SPLITS
             assert b"\0" not in "".join([example.id, *example.images, *example.captions]).encode()
 
 

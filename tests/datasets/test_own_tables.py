@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from jaxcap import InputError
 from jaxcap.config import Columns
 from jaxcap.datasets import Example, read_dataset, survey_dataset
-from jaxcap.datasets.splits import with_seeded_splits
 from jaxcap.datasets.table import read_image_table
 
 HEADERS = ["image", "caption", "split"]
@@ -72,7 +71,9 @@ def test_a_table_as_people_save_it_gives_the_clean_examples(
     text = as_csv(rows, delimiter=delimiter, lineterminator=line_end, quoting=quoting)
     file = tmp_path_factory.getbasetemp() / "saved.csv"
     file.write_bytes(text.encode(encoding))
-    assert read_dataset(file).examples == EXAMPLES
+    # Lone carriage returns are the mark of a Mac, which outweighs so few accents.
+    stated = encoding if (encoding, line_end) == ("cp1252", "\r") else None
+    assert read_dataset(file, encoding=stated).examples == EXAMPLES
 
 
 def test_every_kind_of_table_gives_the_same_examples(tmp_path):
@@ -160,33 +161,9 @@ def test_folders_and_file_names_state_splits(tmp_path, tables):
 
 
 @pytest.mark.parametrize("name", ["t.csv", "train/metadata.csv"])
-def test_undivided_data_is_split_eight_to_one_to_one(tmp_path, name):
+def test_undivided_data_has_no_split(tmp_path, name):
     write(tmp_path, as_csv([HEADERS[:2], *([f"{n % 50}.jpg", "x"] for n in range(100))]), name)
-    sizes = {"train": 40, "val": 5, "test": 5}
-    expected = {split: {"examples": n, "captions": 2 * n} for split, n in sizes.items()}
-    assert read_dataset(tmp_path).counts() == expected
-
-
-def test_the_seeded_split_never_changes():
-    examples = with_seeded_splits(
-        [Example(f"{n}.jpg", "", (f"{n}.jpg",), ("x",)) for n in range(20)]
-    )
-    held_out = {"8.jpg": "val", "12.jpg": "test", "13.jpg": "test", "17.jpg": "val"}
-    assert {e.id: e.split for e in examples if e.split != "train"} == held_out
-
-
-@seeded
-@given(st.sets(st.tuples(st.integers(0, 40), st.integers(0, 40)), min_size=1, max_size=30))
-def test_no_image_crosses_the_seeded_split_in_any_order_of_rows(tmp_path_factory, pairs):
-    rows = [[f"{before}.png", f"{after}.png", "x"] for before, after in sorted(pairs)]
-    splits = []
-    for ordered in (rows, rows[::-1]):
-        text = as_csv([["before", "after", "caption"], *ordered])
-        examples = read_dataset(write(tmp_path_factory.getbasetemp(), text)).examples
-        splits.append({(image, e.split) for e in examples for image in e.images})
-    assert splits[0] == splits[1]
-    assert len(splits[0]) == len(dict(splits[0]))
-    assert "train" in dict(splits[0]).values()
+    assert read_dataset(tmp_path).counts() == {"": {"examples": 50, "captions": 100}}
 
 
 @pytest.mark.parametrize(
@@ -211,8 +188,8 @@ def test_mistakes_are_named_with_their_place(tmp_path, text, message):
         read_dataset(write(tmp_path, text))
 
 
-def photos(prefix="", count=10, caption="x"):
-    return "".join(f"{prefix}{n}.jpg,{caption}\n" for n in range(count))
+def photos(prefix="", count=10):
+    return "".join(f"{prefix}{n}.jpg,x\n" for n in range(count))
 
 
 def sizes(dataset):
@@ -230,24 +207,18 @@ def sizes(dataset):
         ("train.csv", None),
     ],
 )
-def test_a_lone_table_is_split_unless_it_is_named_as_held_out(tmp_path, name, split):
+def test_a_lone_table_has_no_split_unless_it_is_named_as_held_out(tmp_path, name, split):
     file = write(tmp_path, "image,caption\n" + photos(), name)
-    expected = {split: 10} if split else {"train": 8, "val": 1, "test": 1}
+    expected = {split or "": 10}
     dataset, problems = survey_dataset(file)
     assert sizes(dataset) == sizes(read_dataset(file.parent)) == expected
-    assert [p.kind for p in problems] == ["seeded split"] * (name == "blood_test.csv")
+    assert [p.kind for p in problems] == ["unclear split"] * (name == "blood_test.csv")
 
 
 def test_folders_state_splits_under_images_too(tmp_path):
     write(tmp_path, "", "images/train/0.jpg")
     file = write(tmp_path, "image,caption\n" + photos("train/") + photos("test/"))
     assert sizes(read_dataset(file)) == {"train": 10, "test": 10}
-
-
-def test_blank_captions_are_never_held_out(tmp_path):
-    dataset = read_dataset(write(tmp_path, "image,caption\n" + photos() + photos("n", 90, " ")))
-    assert sizes(dataset) == {"train": 98, "val": 1, "test": 1}
-    assert all(e.captions == ("x",) for e in dataset.examples if e.split != "train")
 
 
 def test_each_table_that_is_left_out_is_named(tmp_path):

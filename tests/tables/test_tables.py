@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from jaxcap import InputError, files
 from jaxcap.tables import Row, read_table, workbook, write_csv
@@ -65,8 +66,7 @@ def test_a_tsv_without_quoting_keeps_its_quotation_marks(tmp_path):
         ("t.csv", "a.jpg,a dog", "no header row.*data.columns"),
         ("t.csv", "\n", "is empty"),
         ("t.csv", "image\né.jpg\n".encode() + "é.png".encode("cp1252"), "mixes.*line 3"),
-        ("t.csv", "image\nсобака бежит быстро".encode("cp1251"), "line 2: the encoding"),
-        ("t.csv", "image,caption".encode("utf-16-le"), "Save it as UTF-8"),
+        ("t.csv", bytes(range(256)), "Save it as UTF-8"),
         ("t.csv", "image" + ",x" * 1000, "over 1,000 columns"),
         ("t.tsv", "1\t" + "A" * 200_000, "features.path"),
         ("t.jsonl", '{"image": "a"}\n\n{"image": }', "line 3, column 11"),
@@ -89,7 +89,6 @@ def test_json_values_become_text(tmp_path):
     lines = '{"image": 7, "caption": ["a", "b"]}\n{"Caption": NaN, "image": "x", "tag": null}'
     table = read(tmp_path / "t.jsonl", lines)
     assert [row.cells for row in table.rows] == [("7", '["a", "b"]', ""), ("x", "", "")]
-    assert table.rows[0].cells[1].items == ("a", "b")
 
 
 def test_brackets_in_strings_are_not_nesting(tmp_path):
@@ -193,3 +192,94 @@ def test_empty_results_and_errors_are_blank(tmp_path, result):
     file = write_workbook(tmp_path / "t.xlsx", data=rows)
     edit_sheet(file, b"><f>X</f><v />", b" " + result)
     assert [row.cells[1] for row in read_table(file, WANTED).rows] == ["", "", "NA", "null"]
+
+
+def cells_of(file):
+    return [row.cells for row in read_table(file, WANTED).rows]
+
+
+def share_a_string(file, text):
+    """Moves the cell `SHARED` to the table of strings, where Excel keeps all text."""
+    edit_sheet(file, b't="inlineStr"><is><t>SHARED</t></is>', b't="s"><v>0</v>')
+    with zipfile.ZipFile(file) as archive:
+        members = {name: archive.read(name).decode() for name in archive.namelist()}
+    members["xl/sharedStrings.xml"] = f'<sst xmlns="{SHEET_MAIN_NS}"><si><t>{text}</t></si></sst>'
+    part = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{SHARED_STRINGS}"/></Types>'
+    members["[Content_Types].xml"] = members["[Content_Types].xml"].replace("</Types>", part)
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("one_x000D_\ntwo", "one two"),
+        ("one_x000d_two_x0009_caf_x00E9_", "one two\tcafé"),
+        ("_xD83D__xDE00_", "😀"),
+        ("a_x005F_x000D_b", "a_x000D_b"),
+        ("tile_x1024_y2048.png", "tile_x1024_y2048.png"),
+    ],
+)
+def test_excels_escapes_are_undone_once(tmp_path, stored, shown):
+    file = write_workbook(tmp_path / "t.xlsx", data=[WANTED, [stored, "SHARED"]])
+    share_a_string(file, stored)
+    assert cells_of(file) == [(shown, shown)]
+
+
+def test_an_escape_that_pandas_copied_from_a_workbook_is_dropped(tmp_path):
+    table = read(tmp_path / "t.csv", 'image,caption\na.jpg,"one_x000D_\ntwo"')
+    assert table.rows[0].cells == ("a.jpg", "one\ntwo")
+
+
+def merge(file, *ranges):
+    merges = "".join(f'<mergeCell ref="{cells}"/>' for cells in ranges)
+    edit_sheet(file, b"</sheetData>", f"</sheetData><mergeCells>{merges}</mergeCells>".encode())
+
+
+def test_a_merged_cell_fills_its_rows(tmp_path):
+    rows = [["Image"], [], [*WANTED, "split"], [], ["a", "x", "train"], [None, "y"], ["b"]]
+    file = write_workbook(tmp_path / "t.xlsx", data=[*rows, ["c", "z", "test"], [], ["d"]])
+    titles = ["A1:C2", "A3:A4", "B3:B4", "C3:C4"]
+    merge(file, *titles, "A5:A6", "B6:B7", "C5:C7", "A8:A9", "B8:B9", "C8:XFD1048576")
+    assert cells_of(file) == [
+        ("a", "x", "train"),
+        ("a", "y", "train"),
+        ("b", "y", "train"),
+        ("c", "z", "test"),
+        ("d", "", "test"),
+    ]
+
+
+def test_merged_cells_count_towards_the_limit(tmp_path, monkeypatch):
+    file = write_workbook(tmp_path / "t.xlsx", data=[WANTED, *[["a", "x"]] * 10])
+    merge(file, *["B2:B11"] * 10)
+    monkeypatch.setattr(workbook, "MAX_CELLS", 100)
+    with pytest.raises(InputError, match="too many merged cells"):
+        read_table(file, WANTED)
+
+
+@pytest.mark.parametrize(
+    ("number", "number_format", "shown"),
+    [
+        (123, "00000", "00123"),
+        (1234567, "00000", "1234567"),
+        (0, "000", "000"),
+        (123, "[$-409]00000_);[Red]0", "00123"),
+        (123, "000\\-00", "001-23"),
+        (7, '"IMG_"0000".jpg"', "IMG_0007.jpg"),
+        (123, '"0"#', "0123"),
+        (123, "0", "123"),
+        (1234, "#,##0.00", "1234"),
+        (1, "0.00%", "1"),
+        (1.5, "000", "1.5"),
+    ],
+)
+def test_a_number_keeps_the_leading_zeros_of_its_format(tmp_path, number, number_format, shown):
+    book = openpyxl.Workbook()
+    for row in (WANTED, [number, "=X"]):
+        book.active.append(row)
+    book.active["A2"].number_format = book.active["B2"].number_format = number_format
+    book.save(tmp_path / "t.xlsx")
+    edit_sheet(tmp_path / "t.xlsx", b"</f><v />", f"</f><v>{number}</v>".encode())
+    assert cells_of(tmp_path / "t.xlsx") == [(shown, shown)]
