@@ -60,7 +60,14 @@ async def _when_all_have_ended(reads: Iterable[Awaitable[Sequence[Any]]]) -> lis
     return values
 
 
-ocp.type_handlers.register_type_handler(np.ndarray, _PatientNumpyHandler(), override=True)
+def _register_patient_handler() -> None:
+    absl = logging.getLogger("absl")
+    was_disabled, absl.disabled = absl.disabled, True  # Orbax warns of any override.
+    ocp.type_handlers.register_type_handler(np.ndarray, _PatientNumpyHandler(), override=True)
+    absl.disabled = was_disabled
+
+
+_register_patient_handler()
 
 
 class Checkpoints:
