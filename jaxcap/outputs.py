@@ -25,11 +25,10 @@ from jaxcap.files import (
     write_text,
 )
 
-# The results in a run folder, and the commands that renew them there without asking.
-_SCORERS = ("evaluate", "train", "sweep")
+# The results in a run folder, and the command that renews each there without asking.
 _RUN_RESULTS = {
-    "report.html": ("report", "train"),
-    **dict.fromkeys(("metrics.json", "predictions", "scores", "groups", "evaluations"), _SCORERS),
+    "report.html": "report",
+    **dict.fromkeys(("metrics.json", "predictions", "scores", "groups", "evaluations"), "evaluate"),
 }
 # A run consists of none of these, so one that lies in its folder is the user's.
 _DOCUMENTS = (".csv", ".xlsx", ".html", ".htm", ".md", ".tex", ".png", ".pdf", ".svg")
@@ -41,8 +40,8 @@ class Outputs:
     Args:
       command: Such as `"caption"`. One command does not replace what another wrote.
       files: All that it may write.
-      inputs: The files and the run folders that it reads, which it never replaces. Only in
-        these runs are its own results exempt from the rule.
+      inputs: The files and the run folders that it reads, which it never replaces. If the first
+        is a run, the command's own results in that run are exempt from the rule.
       overwrite: Whether to replace any other file.
     """
 
@@ -110,11 +109,11 @@ class Outputs:
                 )
 
     def _is_exempt(self, place: Path) -> bool:
-        """Whether `place` is this command's own result in a run that it reads."""
-        names = [name for name, commands in _RUN_RESULTS.items() if self._command in commands]
+        """Whether `place` is this command's own result in the run that it works on."""
+        names = [name for name, command in _RUN_RESULTS.items() if command == self._command]
         if not names or (self._command == "report" and len(self._inputs) > 1):
             return False  # A comparison is no run's own report.
-        runs = (run for run in map(as_path, self._inputs) if _is_run_around(place, run))
+        runs = (run for run in map(as_path, self._inputs[:1]) if _is_run_around(place, run))
         return any(_lies_in(place, absolute(run) / name) for run in runs for name in names)
 
     def _objection(self, place: Path) -> str | None:

@@ -132,6 +132,7 @@ def test_a_result_is_renewed_only_by_its_own_command_on_its_own_run(place, name,
     assert read_text(run / name) == "ours"
     assert "--overwrite" in refusal(run / name, command="caption", inputs=[run])
     assert "--overwrite" in refusal(run / name, command=command, inputs=[other])
+    assert "--overwrite" in refusal(run / name, command=command, inputs=[other, run])
 
 
 @pytest.mark.parametrize("name", ["captions.csv", "captions.json"])

@@ -35,7 +35,7 @@ def test_the_training_data_is_never_overwritten(tmp_path, monkeypatch, files, da
 
 def ids_written(folder, names, stated=None):
     rows = [
-        InputRow((cell,), name, (Entry(str(folder / name), 1, bytes),))
+        InputRow((cell,), name, (Entry(str(folder / name), str, bytes),))
         for name, cell in zip(names, stated or names, strict=True)
     ]
     bulk = BulkInput(folder, ("image_id" if stated else "image",), rows)
