@@ -32,6 +32,7 @@ MAX_TEXT_BYTES = 2**30  # Karpathy's COCO file, the largest that users bring, is
 MAX_JSON_DEPTH = 100
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_ASCII = re.compile(rb"[\0-\x7f]+")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 
@@ -158,8 +159,8 @@ class Decoder:
 def _detect_encoding(data: bytes) -> str | None:
     # chardet weighs only the first 16 KB, which a long stretch of English would fill. The cuts
     # keep UTF-16's and UTF-32's units whole.
-    if not data.isascii() and (first := _NOT_ASCII.search(data)) and first.start() > 1024:
-        data = data[:256] + data[(first.start() - 256) // 4 * 4 :]
+    if not data.isascii() and (start := _ASCII.match(data)) and start.end() > 1024:
+        data = data[:256] + data[(start.end() - 256) // 4 * 4 :]
     return chardet.detect(
         data,
         max_bytes=MAX_TEXT_BYTES,

@@ -96,7 +96,8 @@ class CaptionCells:
 def _holds_only_lists(table: Table, column: int) -> bool:
     """Tells Spark's `[a dog, a cat]` from an archive's occasional `[Portrait of a man, seated]`."""
     cells = [cell for row in table.rows if (cell := row.cells[column].strip())]
-    return all(c[0] + c[-1] in ("[]", "{}") for c in cells) and any("," in c for c in cells)
+    are_enclosed = all(c[0] + c[-1] in ("[]", "{}") for c in cells)
+    return are_enclosed and any("," in c and c[-1] not in c[:-1] for c in cells)
 
 
 def _speaker(item: Any) -> str | None:
