@@ -96,8 +96,9 @@ class Outputs:
             if in_bucket(source) != in_bucket(place):
                 continue  # Without asking a bucket that this machine may have no access to.
             if _is_same(place, source):
+                alias = "" if source == file else f" {source}"
                 raise InputError(
-                    f"{file} is the input {source}, which jaxcap never overwrites. "
+                    f"{file} is the input{alias}, which jaxcap never overwrites. "
                     "Choose another name."
                 )
             if _is_run_around(place, source) and any(
