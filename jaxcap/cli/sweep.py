@@ -24,34 +24,57 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--results", metavar="DIR", help="default: results/ beside FILE")
     parser.add_argument("--out", metavar="DIR", help="for tables (default: WORKDIR/tables)")
+    options.add_overwrite(parser)
+    options.add_trust_code(parser)
     options.add_overrides(parser, example="data.path=my_data, which reaches every row")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from jaxcap.cli.tables import format_table
+    from jaxcap.outputs import Outputs
     from jaxcap.sweeps.definition import read_sweep
-    from jaxcap.sweeps.figures import write_figures
-    from jaxcap.sweeps.planning import plan
+    from jaxcap.sweeps.figures import figure_files, write_figures
+    from jaxcap.sweeps.inputs import Inputs
+    from jaxcap.sweeps.matching import Archive
+    from jaxcap.sweeps.planning import in_order, paths_read, plan
+    from jaxcap.sweeps.staleness import check_same_data
     from jaxcap.sweeps.summary import summarise
-    from jaxcap.sweeps.tables import tables_of, write_tables
+    from jaxcap.sweeps.tables import table_files, tables_of, write_tables
 
     sweep = read_sweep(arguments.file)
     sweep.check_names(arguments.row or [])
     workdir = _folder("--workdir", arguments.workdir)
     results = _folder("--results", arguments.results or sweep.file.parent / "results")
     out = _folder("--out", arguments.out or workdir / "tables")
-    jobs, failed = plan(sweep, workdir, arguments.overrides), []
-    if not arguments.no_train:
-        from jaxcap.sweeps.running import train_missing
-
-        chosen = [jobs[name] for name in arguments.row or jobs]
-        failed = train_missing(chosen, results, sweep.metrics, arguments.split)
-
-    summary = summarise(sweep, jobs, results, arguments.split)
     name = sweep.file.stem + ("" if arguments.split == "test" else f"-{arguments.split}")
-    files = write_tables(summary, out, name) + write_figures(summary, out, name)
+    jobs = plan(sweep, workdir, arguments.overrides, trust_code=arguments.trust_code)
+    files = table_files(out, name) + figure_files(out, name)
+    outputs = Outputs("sweep", files, inputs=paths_read(sweep, jobs), overwrite=arguments.overwrite)
+
+    archive = Archive(results, inputs := Inputs())
+    jobs, failed, excluded = archive.matched(jobs), [], []
+    unlike = check_same_data(in_order(jobs.values()), results, inputs)
+    if not arguments.no_train:
+        from jaxcap.sweeps.running import Training, missing_jobs, train
+
+        if unlike.in_captions:
+            raise unlike.refusal("Nothing is trained.")
+        missing = missing_jobs([jobs[row] for row in arguments.row or jobs], results)
+        excluded = list(filter(unlike.excludes, missing))
+        for sentence in archive.near_misses(jobs) if missing else ():
+            logger.warning("%s Otherwise they are trained anew.", sentence)
+        training = Training(results, inputs, sweep.metrics, arguments.split, arguments.trust_code)
+        failed = train([job for job in missing if job not in excluded], training)
+
+    remarks = archive.near_misses(jobs) + unlike.notes()
+    summary = summarise(sweep, jobs, results, arguments.split, remarks)
+    with outputs.writing():
+        files = write_tables(summary, out, name) + write_figures(summary, out, name)
     print(*map(format_table, tables_of(summary)), "\n".join(summary.notes()), sep="\n\n")
     logger.info("Wrote %s in %s.", ", ".join(file.name for file in files), out)
+    if excluded:
+        names = "; ".join(map(str, excluded))
+        raise unlike.refusal(f"These could not be compared with them, and were left out: {names}.")
     if failed:
         raise DivergenceError(
             f"These runs diverged, or need one that did: {'; '.join(map(str, failed))}. "

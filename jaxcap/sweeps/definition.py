@@ -9,6 +9,7 @@ import yaml
 
 from jaxcap.config import Config
 from jaxcap.config.sources import MAX_KEYS, Setting, compose, walk
+from jaxcap.config.trust import STAGE_KEYS
 from jaxcap.config.values import parse_value
 from jaxcap.errors import InputError, suggest
 from jaxcap.files import PathLike, as_path
@@ -209,7 +210,16 @@ def _read_row(row: _Section, shared: list[str], seeds: list[int], earlier: Seque
 
 
 def _overrides(section: _Section) -> list[str]:
-    return [f"{key}={text or ''}" for key, (text, *_) in section.settings("overrides").items()]
+    texts = {key: text or "" for key, (text, *_) in section.settings("overrides").items()}
+    for key in texts.keys() & STAGE_KEYS:
+        beside = section.file.parent / texts[key]
+        if (
+            beside.suffix in (".yaml", ".yml")
+            and beside.is_file()
+            and not Path(texts[key]).exists()
+        ):
+            texts[key] = str(beside)
+    return [f"{key}={text}" for key, text in texts.items()]
 
 
 def _parsed(key: str, setting: Setting, annotation: Any) -> Any:

@@ -29,15 +29,14 @@ _ROW_HEIGHT, _LONGEST_NAME = 0.19, 2.0  # Inches.
 _BARS = "Bars: standard deviation over seeds, or for one seed"
 
 
+def figure_files(folder: Path, name: str) -> list[Path]:
+    """All that `write_figures` may write or delete."""
+    return [folder / f"{name}-{kind}.pdf" for kind in ("scores", "viewpoints", "tradeoff")]
+
+
 def write_figures(summary: Summary, folder: Path, name: str) -> list[Path]:
-    drawers: dict[str, Callable[[Summary], Figure | None]] = {
-        "scores": draw_scores,
-        "viewpoints": draw_viewpoints,
-        "tradeoff": draw_tradeoff,
-    }
-    files = []
-    for kind, draw in drawers.items():
-        file = folder / f"{name}-{kind}.pdf"
+    drawers, files = (draw_scores, draw_viewpoints, draw_tradeoff), []
+    for file, draw in zip(figure_files(folder, name), drawers, strict=True):
         if figure := draw(summary):
             save_figure(figure, file)
             files.append(file)
@@ -120,7 +119,7 @@ def draw_tradeoff(summary: Summary) -> Figure | None:
     ]
     figure, (chart,) = _grid(entries, 1, (5.2, 3.6), Padding(right=0.3, bottom=0.57))
     for number, members in enumerate(curves.values()):
-        members.sort(key=lambda row: row.results[0].method.get("decode.distinctiveness", 0))
+        members.sort(key=lambda row: row.results[0].method["decode.distinctiveness"])
         rates, ciders = (
             [cast(Estimate, row.estimate(name)) for row in members]
             for name in ("dis_word_rate", "cider")

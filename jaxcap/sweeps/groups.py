@@ -7,6 +7,7 @@ from jaxcap.data.similarity import SCORED_NEIGHBOURS
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.grouping import open_similarity
 from jaxcap.runs.kept_groups import KeptGroups
+from jaxcap.runs.precedent import RunSplit
 from jaxcap.sweeps.planning import Job
 
 
@@ -17,7 +18,8 @@ def fix_test_groups(job: Job, results: Path) -> None:
         return
     folder, file = RunFolder(stage.folder), results / "groups" / f"{stage.key}.json"
     if not file.is_file():
-        dataset = open_material(job.config, folder.revision_of(job.config)).prepare()
+        recall = RunSplit(folder, job.config, is_own=True)
+        dataset = open_material(job.config, folder.revision_of(job.config), recall=recall).prepare()
         if "test" not in dataset.scorable_splits:
             return
         similarity = open_similarity(stage.folder, dataset)

@@ -1,65 +1,41 @@
 """What makes two runs the same experiment, on any machine and in any later release."""
 
+import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from jaxcap.cache import fingerprint
-from jaxcap.config import Config, DataConfig, ModelConfig, flatten, load_config
+from jaxcap.config import Config, flatten, load_config
+from jaxcap.config.loading import settled_as
 from jaxcap.errors import InputError
 from jaxcap.features.weights import find_weights
 from jaxcap.files import read_json
+from jaxcap.migrations.sweep_results import naming_scores, naming_settings
 from jaxcap.models.registry import options_of
 from jaxcap.runs.folder import RunFolder
-from jaxcap.scenes.settings import GENERATOR_VERSION, SceneSettings
+from jaxcap.scenes.settings import GENERATOR_VERSION
+from jaxcap.sweeps.own_code import digest_code, is_own
 
 # They change no score.
 _INCIDENTAL = ("data.prepared", "train.log_every", "train.checkpoint_every", "decode.batch_size")
 # They may hold paths, so a method says what lies there instead.
 _PLACES = ("data.path", "data.groups", "features.backbone", "features.path", "train.init_from")
-# Never extend these two, or a run that a later release scores again would change its name.
-_NAMING_SCORES = (
-    "format_version",
-    "total",
-    "examples",
-    "unpredicted",
-    "counted",
-    "intervals",
-    "baseline",
-    "difference_intervals",
-    "per_example",
-    "subsets",
-    "step",
-    "decode",
-)
-_NAMING_DECODE = (
-    "method",
-    "max_length",
-    "beam_size",
-    "length_penalty",
-    "temperature",
-    "batch_size",
-)
 
 
 def settings_of(config: Config) -> dict[str, Any]:
-    """The values that are neither defaults nor paths, so that a new key changes nothing."""
-    options = {key: option.default for key, option in options_of(config.model.name).items()}
-    plain = Config(model=ModelConfig("", options), data=DataConfig(scenes=SceneSettings()))
-    defaults = flatten(plain)
-    return {
-        key: value
-        for key, value in flatten(config).items()
-        if key not in ("seed", *_INCIDENTAL, *_PLACES) and value != defaults.get(key)
-    }
+    """The resolved value of every key that decides a score, but for the seed and the paths."""
+    left_out = ("seed", *_INCIDENTAL, *_PLACES)
+    return {key: value for key, value in flatten(config).items() if key not in left_out}
 
 
 def method_of(config: Config, dataset: str | None) -> dict[str, Any]:
     """All that decides a run but its seed and its earlier stages."""
-    method = settings_of(config)
+    method = settings_of(config) | code_of(config)
     if config.data.path is None and config.data.scenes:
         method["generator"] = GENERATOR_VERSION
     elif dataset:
-        method = {key: value for key, value in method.items() if "data.scenes." not in key}
+        method = {key: value for key, value in method.items() if "data.scenes" not in key}
         method["dataset"] = dataset
     else:
         raise InputError(
@@ -74,20 +50,37 @@ def method_of(config: Config, dataset: str | None) -> dict[str, Any]:
     return method | {"features": backbone}
 
 
+def code_of(*configs: Config) -> dict[str, str]:
+    """A method's entry for any models of the user's own."""
+    digests = [digest_code(one.model.name) for one in configs if is_own(one.model.name)]
+    return {"code": "".join(digests)} if digests else {}
+
+
+def fingerprint_of(method: Mapping[str, Any]) -> str:
+    """Depends on no default of today's, and stays as it is when a release adds a key."""
+    return fingerprint(naming_settings(method))
+
+
+def option_defaults(model: str) -> dict[str, Any]:
+    return {f"model.{key}": option.default for key, option in options_of(model).items()}
+
+
+def with_lengths_of(run: RunFolder, config: Config) -> Config:
+    """`config` with the lengths that `run` took from the data, where it leaves them open."""
+    stated = dataclasses.replace(config, implied=frozenset())
+    return settled_as(stated, load_config(run.config_file))
+
+
 def name_outside_stage(path: Path) -> str:
     """A name for a run or a file of groups that the sweep did not make, from its contents."""
     if not path.is_dir():
         return fingerprint(read_json(path))
     folder = RunFolder(path)
     manifest, config = folder.read_manifest(), load_config(folder.config_file)
+    model = config.model.name
+    settings = naming_settings(settings_of(config), option_defaults(model) if is_own(model) else {})
     inputs = [manifest["annotations"], manifest["preprocessing"]]
     # Its own stages may be gone, and its scores tell it from a run that had others.
-    scores = _digest_scores(file) if (file := path / "scores" / "val.json").is_file() else None
-    return fingerprint([settings_of(config), config.seed, inputs, folder.steps_done, scores])
-
-
-def _digest_scores(file: Path) -> str:
-    scores = {key: v for key, v in read_json(file).items() if key in _NAMING_SCORES}
-    if "decode" in scores:
-        scores["decode"] = {key: v for key, v in scores["decode"].items() if key in _NAMING_DECODE}
-    return fingerprint(scores)
+    file = path / "scores" / "val.json"
+    scores = fingerprint(naming_scores(read_json(file))) if file.is_file() else None
+    return fingerprint([settings, config.seed, inputs, folder.steps_done, scores])

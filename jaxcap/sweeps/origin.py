@@ -8,6 +8,9 @@ from typing import TypedDict
 import jax
 
 from jaxcap import __version__
+from jaxcap.files import read_json, write_json
+from jaxcap.migrations.sweep_results import upgraded_note
+from jaxcap.runs.folder import FORMAT_VERSION, RunFolder
 
 _CHECKOUT = Path(__file__).parents[2]
 
@@ -27,6 +30,30 @@ def current_origin(checkout: Path = _CHECKOUT) -> Origin:
         changes = _git(checkout, "status", "--porcelain", "--", "jaxcap", "configs")
         return Origin(commit=commit, dirty=changes != "", device=device)
     return Origin(commit=f"jaxcap {__version__}", dirty=False, device=device)
+
+
+def since_start(run: RunFolder, origin: Origin) -> Origin:
+    """Notes how a run began. If other code resumes it, it is no longer the work of one commit."""
+    note = _note_file(run)
+    if not (run.has_checkpoint and note.is_file()):
+        write_json(note, {**origin, "run_format": run_format(run)})
+    first = read_json(note)
+    first["dirty"] |= first["commit"] != origin["commit"] or origin["dirty"]
+    write_json(note, first)
+    return Origin(commit=first["commit"], dirty=first["dirty"], device=first["device"])
+
+
+def run_format(run: RunFolder) -> int:
+    """The format in which a run began, which its own files forget on resuming."""
+    if not (run.has_checkpoint and run.holds_run):
+        return FORMAT_VERSION
+    if (note := _note_file(run)).is_file():
+        return upgraded_note(read_json(note))["run_format"]
+    return read_json(run.manifest_file)["format_version"]
+
+
+def _note_file(run: RunFolder) -> Path:
+    return run.path.with_suffix(".json")
 
 
 def _git(checkout: Path, *arguments: str) -> str | None:

@@ -4,17 +4,17 @@ import contextlib
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxcap.cache import fingerprint
 from jaxcap.config import Config, DecodeConfig, load_config
-from jaxcap.config.loading import parse_overrides
+from jaxcap.config.loading import load_stage_config, parse_overrides, with_values
 from jaxcap.errors import InputError
 from jaxcap.files import PathLike, absolute
+from jaxcap.runs.folder import RunFolder
 from jaxcap.sweeps.definition import Row, Sweep, read_sweep
-from jaxcap.sweeps.method import method_of, name_outside_stage, settings_of
+from jaxcap.sweeps.method import code_of, fingerprint_of, method_of, name_outside_stage, settings_of
 from jaxcap.training.stages import check_stages, groups_of, start_of
 from jaxcap.validation import check_config
 
@@ -39,6 +39,39 @@ class Job:
         """The name of its folder and of its result."""
         return self.folder.name
 
+    @property
+    def fingerprint(self) -> str:
+        return self.key.split("-")[-2]
+
+    @property
+    def trained(self) -> "Job":
+        """The job whose folder has the weights."""
+        return self.needs[0] if self.rescores else self
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether it has no weights yet, and so would start on the data as it is read today."""
+        return not RunFolder(self.trained.folder).has_checkpoint
+
+    def renamed(self, fingerprint: str | None = None) -> "Job":
+        key = _key(self.config, fingerprint or fingerprint_of(self.method))
+        return dataclasses.replace(self, folder=self.folder.with_name(key))
+
+    def after(self, needs: Sequence["Job"]) -> "Job":
+        """The same job, with other runs in the places of those that it needs."""
+        links, config = {}, self.config
+        for old, new in zip(self.needs, needs, strict=True):
+            if self.rescores:
+                links["rescore"] = new.fingerprint
+                config = dataclasses.replace(new.config, decode=config.decode)
+            elif self.method.get("data.groups") == old.key:
+                links["data.groups"] = new.key
+                config = with_values(config, {"data.groups": str(new.folder)})
+            else:
+                links["train.init_from"] = new.fingerprint
+                config = with_values(config, {"train.init_from": str(new.folder)})
+        return Job(self.name, config, self.folder, self.method | links, tuple(needs)).renamed()
+
     def __str__(self) -> str:
         return f"{self.name}, seed {self.config.seed}"
 
@@ -48,9 +81,11 @@ def list_jobs(file: PathLike, workdir: PathLike, overrides: Sequence[str] = ()) 
     return in_order(plan(read_sweep(file), workdir, overrides).values())
 
 
-def plan(sweep: Sweep, workdir: PathLike, overrides: Sequence[str] = ()) -> dict[str, list[Job]]:
+def plan(
+    sweep: Sweep, workdir: PathLike, overrides: Sequence[str] = (), *, trust_code: bool = False
+) -> dict[str, list[Job]]:
     """Each row's jobs, one for each of its seeds. Refuses any row whose config cannot train."""
-    planner = _Planner(sweep, absolute(workdir), overrides)
+    planner = _Planner(sweep, absolute(workdir), overrides, trust_code)
     jobs = {}
     for row in sweep.rows:
         with blaming(f"{row.place}, row {row.name!r}"):
@@ -72,6 +107,14 @@ def in_order(rows: Iterable[Sequence[Job]]) -> list[Job]:
     return list(ordered.values())
 
 
+def paths_read(sweep: Sweep, rows: Mapping[str, Sequence[Job]]) -> set[PathLike]:
+    """The sweep's file, and the configs and data that it names."""
+    paths: set[PathLike | None] = {sweep.file, *(row.config for row in sweep.rows)}
+    for job in in_order(rows.values()):
+        paths |= {job.config.data.path, job.config.data.groups, job.config.features.path}
+    return set(filter(None, paths))
+
+
 @contextlib.contextmanager
 def blaming(place: str) -> Iterator[None]:
     try:
@@ -81,9 +124,10 @@ def blaming(place: str) -> Iterator[None]:
 
 
 class _Planner:
-    def __init__(self, sweep: Sweep, workdir: Path, overrides: Sequence[str]):
+    def __init__(self, sweep: Sweep, workdir: Path, overrides: Sequence[str], trust_code: bool):
         self._rows = {row.name: row for row in sweep.rows}
         self._dataset, self._workdir, self._overrides = sweep.dataset, workdir, overrides
+        self._trust_code = trust_code
         self._configs: dict[str, Config] = {}
 
     def job_of(self, name: str, seed: int) -> Job:
@@ -94,7 +138,7 @@ class _Planner:
         if row.init_from:
             start = self.job_of(row.init_from, seed)
             _check_can_start(config, start)
-            config = _with(config, "train", init_from=None)
+            config = with_values(config, {"train.init_from": None})
         check_stages(config, devices=1)
         job = self._job(name, config, start)
         check_config(job.config, devices=1)
@@ -105,7 +149,9 @@ class _Planner:
             overrides = [*row.overrides, *self._overrides]
             if "seed" in parse_overrides(overrides):
                 raise InputError("A sweep sets the seed. List yours in the file, as `seeds: [3]`.")
-            self._configs[row.name] = load_config(row.config, overrides)
+            self._configs[row.name] = load_config(
+                row.config, overrides, trust_code=self._trust_code
+            )
         return self._configs[row.name]
 
     def _job(self, name: str, config: Config, start: Job | None = None) -> Job:
@@ -116,19 +162,22 @@ class _Planner:
             earlier = self._job(str(config.train.init_from), earlier)
         if isinstance(earlier, Job):
             needs.append(earlier)
-            method["train.init_from"] = fingerprint(earlier.method)
-            config = _with(config, "train", init_from=str(earlier.folder))
+            method["train.init_from"] = earlier.fingerprint
+            config = with_values(config, {"train.init_from": str(earlier.folder)})
         elif earlier:
             method["train.init_from"] = name_outside_stage(earlier)
         if isinstance(groups, Config):
             # Its batch was rounded to this machine's devices, which no fingerprint may depend on.
             source = str(config.data.groups)
-            shared = self._job(source, dataclasses.replace(groups, train=load_config(source).train))
+            train = load_stage_config(source, config).train
+            shared = self._job(source, dataclasses.replace(groups, train=train))
             needs.append(dataclasses.replace(shared, config=groups))
             method["data.groups"] = shared.key
-            config = _with(config, "data", groups=str(shared.folder))
+            config = with_values(config, {"data.groups": str(shared.folder)})
         elif groups:
             method["data.groups"] = name_outside_stage(groups)
+            if groups.is_dir():  # Its model runs again, to find the groups.
+                method |= code_of(config, load_config(RunFolder(groups).config_file))
         return Job(name, config, self._folder(config, method), method, tuple(needs))
 
     def _rescoring(self, name: str, base: Job, decode: DecodeConfig) -> Job:
@@ -137,17 +186,16 @@ class _Planner:
         if (settings := settings_of(config)) == settings_of(base.config):
             return base
         method = {key: value for key, value in settings.items() if key.startswith("decode.")}
-        method["rescore"] = fingerprint(base.method)
+        method["rescore"] = base.fingerprint
         return Job(name, config, self._folder(config, method), method, (base,))
 
     def _folder(self, config: Config, method: dict[str, Any]) -> Path:
-        model = re.sub(r"\W", "_", config.model.name)
-        return self._workdir / f"{model}-{fingerprint(method)}-seed{config.seed}"
+        return self._workdir / _key(config, fingerprint_of(method))
 
 
-def _with(config: Config, section: str, **values: Any) -> Config:
-    changed = dataclasses.replace(getattr(config, section), **values)
-    return dataclasses.replace(config, **{section: changed})
+def _key(config: Config, fingerprint: str) -> str:
+    model = re.sub(r"\W", "_", config.model.name)
+    return f"{model}-{fingerprint}-seed{config.seed}"
 
 
 def _check_can_start(config: Config, start: Job) -> None:

@@ -9,13 +9,16 @@ from jaxcap.config import load_config
 from jaxcap.errors import InputError
 from jaxcap.files import PathLike, check_format_version, read_json, write_json
 from jaxcap.metrics import results as scores_format
+from jaxcap.migrations.sweep_results import upgraded
 from jaxcap.report import gallery
 from jaxcap.report.viewpoints import by_decile
 from jaxcap.runs.folder import RunFolder
-from jaxcap.sweeps.method import settings_of
+from jaxcap.sweeps.inputs import Digests
+from jaxcap.sweeps.method import settings_of, with_lengths_of
+from jaxcap.sweeps.origin import run_format
 from jaxcap.sweeps.planning import Job
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _SUBSET_METRICS = ("cider", "bleu_4", "change_type_accuracy", "change_object_accuracy")
 
@@ -46,12 +49,22 @@ class Result:
     diverged: bool = False
     best_step: int | None = None
     annotations: str | None = None
+    contents: str | None = None
+    data: Digests | None = None
+    run_format: int | None = None
     generated: bool = False
     splits: dict[str, SplitResult] = dataclasses.field(default_factory=dict)
 
 
 def store_result(
-    job: Job, run: PathLike, results: Path, *, commit: str, device: str, dirty: bool = False
+    job: Job,
+    run: PathLike,
+    results: Path,
+    *,
+    commit: str,
+    device: str,
+    dirty: bool = False,
+    data: Digests | None = None,
 ) -> Result:
     """Stores what the finished run of `job` scored. It needs no checkpoint, dataset or device.
 
@@ -60,7 +73,7 @@ def store_result(
     two in the run that it needs.
     """
     folder = RunFolder(run)
-    trained = job.needs[0] if job.rescores else job
+    trained = job.trained
     trained_in = RunFolder(trained.folder) if job.rescores else folder
     manifest = trained_in.read_manifest()
     _check_is_run_of(trained, trained_in)
@@ -76,6 +89,9 @@ def store_result(
         _unscored(job, commit, device, dirty),
         best_step=next(iter(scores.values()))["step"],
         annotations=manifest["annotations"],
+        contents=manifest.get("contents"),
+        data=data,
+        run_format=run_format(trained_in),
         generated="generator" in trained.method or examples.get("is_generated", False),
         splits={split: _summarise(folder, split, scores[split], own_examples) for split in scores},
     )
@@ -83,10 +99,16 @@ def store_result(
 
 
 def store_divergence(
-    job: Job, results: Path, *, commit: str, device: str, dirty: bool = False
+    job: Job,
+    results: Path,
+    *,
+    commit: str,
+    device: str,
+    dirty: bool = False,
+    data: Digests | None = None,
 ) -> Result:
     """Divergence is a result too: a mean over the seeds that survived must say so."""
-    result = dataclasses.replace(_unscored(job, commit, device, dirty), diverged=True)
+    result = dataclasses.replace(_unscored(job, commit, device, dirty), diverged=True, data=data)
     return _store(job, result, results)
 
 
@@ -96,11 +118,12 @@ def load_result(job: Job, results: Path) -> Result | None:
     stored = read_json(file)
     check_format_version(stored, FORMAT_VERSION, file)
     try:
+        stored = upgraded(stored)
         splits = {name: _built(SplitResult, split) for name, split in stored["splits"].items()}
         result = _built(Result, stored | {"splits": splits})
     except (AttributeError, KeyError, TypeError):
         raise InputError(f"{file} is damaged. Restore it, or remove it to run it again.") from None
-    if (result.fingerprint, result.seed) != (fingerprint(job.method), job.config.seed):
+    if (result.fingerprint, result.seed) != (job.fingerprint, job.config.seed):
         raise InputError(f"{file} holds the result of another run. Restore it, or remove it.")
     return result
 
@@ -111,7 +134,7 @@ def result_file(job: Job, results: Path) -> Path:
 
 def _unscored(job: Job, commit: str, device: str, dirty: bool) -> Result:
     seed, steps = job.config.seed, job.config.train.steps
-    return Result(fingerprint(job.method), seed, job.method, commit, dirty, device, steps)
+    return Result(job.fingerprint, seed, job.method, commit, dirty, device, steps)
 
 
 def _store(job: Job, result: Result, results: Path) -> Result:
@@ -123,7 +146,7 @@ def _store(job: Job, result: Result, results: Path) -> Result:
 def _check_is_run_of(job: Job, folder: RunFolder) -> None:
     ours, theirs = (
         settings_of(config) | {"seed": config.seed}
-        for config in (job.config, load_config(folder.config_file))
+        for config in (with_lengths_of(folder, job.config), load_config(folder.config_file))
     )
     if keys := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
         raise InputError(

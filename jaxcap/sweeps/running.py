@@ -1,24 +1,26 @@
 """Training the jobs that have no result yet."""
 
-import functools
+import dataclasses
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from jaxcap.cache import building
 from jaxcap.data.material import open_material
-from jaxcap.data.preparation import read_source
-from jaxcap.errors import DivergenceError, InputError
-from jaxcap.files import as_path, exists, read_json, write_json
+from jaxcap.errors import DivergenceError
 from jaxcap.metrics import default_metrics
 from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.evaluation import quick_metrics
 from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.precedent import RunSplit
 from jaxcap.runs.run import Run
 from jaxcap.sweeps.groups import fix_test_groups
-from jaxcap.sweeps.origin import Origin, current_origin
+from jaxcap.sweeps.inputs import Inputs
+from jaxcap.sweeps.method import with_lengths_of
+from jaxcap.sweeps.origin import Origin, current_origin, since_start
 from jaxcap.sweeps.planning import Job, blaming, in_order
-from jaxcap.sweeps.results import load_result, result_file, store_divergence, store_result
+from jaxcap.sweeps.results import load_result, store_divergence, store_result
+from jaxcap.sweeps.staleness import note_start
 from jaxcap.training import fitting, parallel
 from jaxcap.validation import check_best_metric, check_config, check_dataset_fits
 
@@ -27,13 +29,27 @@ logger = logging.getLogger(__name__)
 _NEED_JAVA = ("meteor", "spice")
 
 
-def train_missing(
-    rows: Sequence[Sequence[Job]], results: Path, metrics: Sequence[str], split: str
-) -> list[Job]:
-    """Trains or resumes what the rows lack, and returns the jobs that divergence stopped."""
+@dataclasses.dataclass(frozen=True)
+class Training:
+    """What all the jobs of one command share."""
+
+    results: Path
+    inputs: Inputs
+    metrics: Sequence[str]
+    split: str
+    trust_code: bool
+
+
+def missing_jobs(rows: Sequence[Sequence[Job]], results: Path) -> list[Job]:
+    """Those without a result, after any stage that they need and whose run is gone."""
     missing = [[job for job in row if not load_result(job, results)] for row in rows]
-    jobs = [job for job in in_order(missing) if not _is_done(job, results)]
-    _check_ahead(in_order(rows), jobs, results, split)
+    return [job for job in in_order(missing) if not _is_done(job, results)]
+
+
+def train(jobs: Sequence[Job], training: Training) -> list[Job]:
+    """Trains or resumes the jobs, and returns those that divergence stopped."""
+    results = training.results
+    _check_ahead(jobs, training.inputs, training.split)
     origin, failed = current_origin(), []
     for number, job in enumerate(jobs, start=1):
         with building(job.folder), blaming(str(job)):
@@ -44,15 +60,16 @@ def train_missing(
                 failed.append(job)
                 continue
             logger.info("Run %d of %d: %s, in %s", number, len(jobs), job, job.folder)
-            if not _train(job, results, metrics, split, _since_start(job, origin)):
+            if not _train(job, training, since_start(RunFolder(job.folder), origin)):
                 failed.append(job)
     return failed
 
 
-def _train(job: Job, results: Path, metrics: Sequence[str], split: str, origin: Origin) -> bool:
+def _train(job: Job, training: Training, origin: Origin) -> bool:
+    results, data = training.results, training.inputs.digests(job.config)
     if job.rescores:
-        _rescore(job, metrics)
-        store_result(job, job.folder, results, **origin)
+        _rescore(job, training)
+        store_result(job, job.folder, results, data=data, **origin)
         return True
     is_new = load_result(job, results) is None  # Or else it is trained only as another's stage.
     if not is_new:
@@ -61,67 +78,54 @@ def _train(job: Job, results: Path, metrics: Sequence[str], split: str, origin: 
             "stored result stays, though its weights may now differ.",
             job,
         )
+    if job.is_fresh:
+        note_start(job, training.inputs)
     fix_test_groups(job, results)
     try:
-        run = fitting.fit(job.config, job.folder)
+        run = fitting.fit(job.config, job.folder, trust_code=training.trust_code)
     except DivergenceError as error:
         logger.warning("%s diverged. %s", job, str(error).partition(". ")[0] + ".")
         if is_new:
-            store_divergence(job, results, **origin)
+            store_divergence(job, results, data=data, **origin)
         return False
     if is_new:
-        if not is_retrieval(job.config.model.name) and (slow := _runnable_in_java(metrics)):
-            run.evaluate(split, metrics=slow)
-        store_result(job, job.folder, results, **origin)
+        if not is_retrieval(job.config.model.name) and (
+            slow := _runnable_in_java(training.metrics)
+        ):
+            run.evaluate(training.split, metrics=slow)
+        store_result(job, job.folder, results, data=data, **origin)
     return True
 
 
-def _rescore(job: Job, metrics: Sequence[str]) -> None:
+def _rescore(job: Job, training: Training) -> None:
     (base,) = job.needs
     folder = RunFolder(base.folder)
-    if job.config.decode.distinctiveness and not folder.spotter_file.exists():
-        fitting.fit(base.config, base.folder)  # Adds it to a run of an earlier release.
-    run = Run(folder, job.config)
-    examples = open_material(job.config, store=False).source.examples
-    slow = _runnable_in_java(metrics)
+    decode = job.config.decode
+    if (decode.distinctiveness and not folder.spotter_file.exists()) or (
+        decode.no_change_threshold and not folder.no_change_file.exists()
+    ):
+        fitting.fit(base.config, base.folder, trust_code=training.trust_code)  # Adds only those.
+    run = Run(folder, with_lengths_of(folder, job.config))
+    recall = RunSplit(folder, job.config, is_own=True)
+    examples = open_material(job.config, store=False, recall=recall).source.examples
+    slow = _runnable_in_java(training.metrics)
     for split in ("val", "test"):
         if scored := [e for e in examples if e.split == split and e.captions]:
-            run.evaluate(split, out=job.folder, metrics=quick_metrics(scored) + slow)
+            metrics = quick_metrics(scored) + slow
+            run.evaluate(split, out=job.folder, metrics=metrics, overwrite=True)  # Its own folder.
 
 
-def _check_ahead(every: Sequence[Job], missing: Sequence[Job], results: Path, split: str) -> None:
-    """Refuses now what would stop a later row, and results that are of other examples."""
-    read = functools.cache(read_source)
+def _check_ahead(missing: Sequence[Job], inputs: Inputs, split: str) -> None:
+    """Refuses now what would stop a later row."""
     for job in missing:
         config = job.config
         with blaming(str(job)):
             check_config(config, parallel.device_count())
             if "generator" not in job.method and not job.rescores:
-                is_shared = config.data.prepared and not config.data.has_source
-                source = open_material(config).source if is_shared else read(config.data)
+                source = inputs.source(config) or open_material(config, store=False).source
                 for needed in ("train", split):
                     check_dataset_fits(config, source, needed)
                 check_best_metric(config, source)
-    for job in every:
-        data, result = job.config.data, load_result(job, results)
-        if not (result and result.annotations and data.path) or data.skip_broken:
-            continue
-        if exists(as_path(data.path)) and read(data).fingerprint() != result.annotations:
-            raise InputError(
-                f"{result_file(job, results)} is a result on other examples or captions than "
-                f"{data.path} holds. Give this data another `dataset:` name, or other --results."
-            )
-
-
-def _since_start(job: Job, origin: Origin) -> Origin:
-    """A run that was resumed by other code is no longer the work of one commit."""
-    note = job.folder.with_suffix(".json")
-    if not (RunFolder(job.folder).has_checkpoint and note.is_file()):
-        write_json(note, origin)
-    first: Origin = read_json(note)
-    first["dirty"] |= first["commit"] != origin["commit"] or origin["dirty"]
-    write_json(note, first)
-    return first
 
 
 def _is_done(job: Job, results: Path) -> bool:

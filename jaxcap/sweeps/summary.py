@@ -9,6 +9,7 @@ from typing import NamedTuple
 from jaxcap.metrics.blocks import paired_margin
 from jaxcap.report.record import GENERATED
 from jaxcap.sweeps.definition import Sweep
+from jaxcap.sweeps.own_code import is_own
 from jaxcap.sweeps.planning import Job
 from jaxcap.sweeps.results import Result, SplitResult, load_result
 
@@ -33,9 +34,17 @@ class RowSummary:
     seeds: int  # How many the file asks for.
     paper: dict[str, str]
     results: list[Result]
-    scored: list[SplitResult]
     against: tuple[str, ...] = ()
     curve: str | None = None
+    split: str = "test"
+
+    @property
+    def scored_results(self) -> list[Result]:
+        return [result for result in self.results if self.split in result.splits]
+
+    @property
+    def scored(self) -> list[SplitResult]:
+        return [result.splits[self.split] for result in self.scored_results]
 
     @property
     def diverged(self) -> int:
@@ -54,16 +63,23 @@ class RowSummary:
             return Estimate(values, values[0], None, self.scored[0].intervals.get(metric))
         return Estimate(values, statistics.fmean(values), statistics.stdev(values), None)
 
+    def shared_with(self, other: "RowSummary") -> "RowSummary":
+        """This row, with only the seeds for which both have scores."""
+        seeds = {result.seed for result in other.scored_results}
+        shared = [result for result in self.scored_results if result.seed in seeds]
+        return dataclasses.replace(self, results=shared)
+
     def minus(self, other: "RowSummary", metric: str) -> Difference | None:
-        """The difference of the means over seeds. Only rows of the same examples can be paired."""
-        ours, theirs = self.estimate(metric), other.estimate(metric)
+        """The difference of the means over shared seeds. Only the same examples can be paired."""
+        rows = self.shared_with(other), other.shared_with(self)
+        ours, theirs = (row.estimate(metric) for row in rows)
         if ours is None or theirs is None:
             return None
-        mean, scored = ours.mean - theirs.mean, self.scored + other.scored
-        annotations = {result.annotations for result in self.results + other.results} - {None}
-        if len(annotations) > 1 or any(metric not in one.blocks for one in scored):
+        mean, scored = ours.mean - theirs.mean, rows[0].scored + rows[1].scored
+        are_alike = _have_same_examples(rows[0].results + rows[1].results)
+        if not are_alike or any(metric not in one.blocks for one in scored):
             return Difference(mean, None)
-        margin = paired_margin(*([one.blocks[metric] for one in r.scored] for r in (self, other)))
+        margin = paired_margin(*([one.blocks[metric] for one in row.scored] for row in rows))
         return Difference(mean, [mean - margin, mean + margin])
 
 
@@ -72,6 +88,7 @@ class Summary:
     sweep: Sweep
     split: str
     rows: list[RowSummary]
+    remarks: Sequence[str] = ()  # Further notes.
 
     def comparisons(self) -> list[tuple[RowSummary, RowSummary]]:
         """Each row with each one that it is `against`."""
@@ -98,13 +115,20 @@ class Summary:
                 "A difference is that of the means. Where it has an interval, that is a paired "
                 "95% one over examples, which leaves out the variation between seeds."
             )
+        notes += filter(None, (_note_on_seeds(*pair) for pair in self.comparisons()))
         if any(row.paper for row in self.rows):
             source = f" from {self.sweep.paper}" if self.sweep.paper else ""
             notes.append(f"Columns marked (paper) are copied{source}, and were not measured here.")
-        if len({result.annotations for result in results} - {None}) > 1:
+        if not _have_same_examples(results):
             notes.append("The rows were not all trained and scored on the same examples.")
         if len({one.groups for one in scored} - {None}) > 1:
             notes.append("The rows were not all scored on the same groups of similar photos.")
+        if rows := [row.name for row in self.rows if any(map(_lacks_code, row.results))]:
+            notes.append(
+                f"The results of {', '.join(map(repr, rows))} do not record their model's code. "
+                "Edits since this release first read them are noticed, and earlier ones are not."
+            )
+        notes += self.remarks
         if results:
             commits = ", ".join(sorted({_short_commit(result) for result in results}))
             devices = ", ".join(sorted({result.device for result in results}))
@@ -113,17 +137,42 @@ class Summary:
 
 
 def summarise(
-    sweep: Sweep, jobs: Mapping[str, Sequence[Job]], results: Path, split: str
+    sweep: Sweep,
+    jobs: Mapping[str, Sequence[Job]],
+    results: Path,
+    split: str,
+    remarks: Sequence[str] = (),
 ) -> Summary:
     rows = []
     for number, row in enumerate(sweep.rows):
         found = [result for job in jobs[row.name] if (result := load_result(job, results))]
-        scored = [result.splits[split] for result in found if split in result.splits]
         steps = jobs[row.name][0].config.train.steps
         paper = row.paper if split == "test" else {}
         seeds, links = len(row.seeds), (row.against, row.curve)
-        rows.append(RowSummary(row.name, number, steps, seeds, paper, found, scored, *links))
-    return Summary(sweep, split, rows)
+        rows.append(RowSummary(row.name, number, steps, seeds, paper, found, *links, split))
+    return Summary(sweep, split, rows, remarks)
+
+
+def _have_same_examples(results: Sequence[Result]) -> bool:
+    annotations = {result.annotations for result in results} - {None}
+    return len(annotations) <= 1 and len({result.contents for result in results} - {None}) <= 1
+
+
+def _lacks_code(result: Result) -> bool:
+    return is_own(result.method.get("model.name", "")) and "code" not in result.method
+
+
+def _note_on_seeds(row: RowSummary, other: RowSummary) -> str | None:
+    """Where a difference is not that of the two rows' means."""
+    shared = sorted(result.seed for result in row.shared_with(other).results)
+    if not (row.results and other.results) or len(shared) == len(row.results) == len(other.results):
+        return None
+    pair = f"{row.name} minus {other.name}"
+    diverged = " Seeds that diverged have none." * bool(row.diverged or other.diverged)
+    if not shared:
+        return f"{pair} is left out, since no seed has scores in both rows.{diverged}"
+    seeds = ", ".join(map(str, shared))
+    return f"{pair} is over the seeds that have scores in both rows: {seeds}.{diverged}"
 
 
 def _short_commit(result: Result) -> str:

@@ -33,13 +33,17 @@ _LATEX_SIGNS = str.maketrans(
 )
 
 
+def table_files(folder: Path, name: str) -> list[Path]:
+    """All that `write_tables` may write or delete."""
+    return [folder / (name + end) for end in (".md", ".tex", ".csv", "-differences.csv")]
+
+
 def write_tables(summary: Summary, folder: Path, name: str) -> list[Path]:
-    markdown, latex, csv = (folder / f"{name}.{suffix}" for suffix in ("md", "tex", "csv"))
+    markdown, latex, csv, differences = table_files(folder, name)
     write_text(markdown, as_markdown(summary))
     write_text(latex, as_latex(summary))
     header, *rows = as_numbers(summary)
     write_csv(csv, header, rows)
-    differences = folder / f"{name}-differences.csv"
     if not summary.comparisons():
         differences.unlink(missing_ok=True)
         return [markdown, latex, csv]

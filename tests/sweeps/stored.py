@@ -3,9 +3,13 @@
 import json
 import textwrap
 
+from jaxcap.cache import fingerprint
 from jaxcap.config import dump_config
+from jaxcap.data.material import open_material
 from jaxcap.errors import DivergenceError
 from jaxcap.files import write_json
+from jaxcap.runs.folder import FORMAT_VERSION
+from jaxcap.training.lengths import with_lengths
 
 ORIGIN = {"commit": "0123456789abcdef", "device": "cpu"}
 
@@ -16,9 +20,10 @@ def write_sweep(folder, text, name="sweep"):
     return file
 
 
-def write_run(config, folder, annotations="same", groups=None):
+def write_run(config, folder, annotations="same", groups=None, contents=None):
     """Without checkpoints. CIDEr is 50 + 10·seed on test and half of that on val."""
-    manifest = {"format_version": 1, "annotations": annotations, "preprocessing": {}}
+    manifest = {"format_version": FORMAT_VERSION, "annotations": annotations, "preprocessing": {}}
+    manifest["contents"] = contents
     write_json(folder / "run.json", manifest)
     (folder / "config.yaml").write_text(dump_config(config))
     cider = 50.0 + 10 * config.seed
@@ -50,18 +55,36 @@ def write_run(config, folder, annotations="same", groups=None):
     return folder
 
 
+def write_version_1(results, model, method):
+    """A result as release 0.3.0 stored it, with a CIDEr of 33. Returns its name."""
+    test = {"examples": 4, "total": {"cider": 33.0}, "intervals": {}, "by_type": {}}
+    result = {"format_version": 1, "fingerprint": fingerprint(method), "seed": 0, "method": method}
+    result |= ORIGIN | {"dirty": False, "steps": 1}
+    result["splits"] = {"test": test | {"by_camera_distance": None, "groups": None}}
+    key = f"{model}-{fingerprint(method)}-seed0"
+    write_json(results / f"{key}.json", result)
+    return key
+
+
 class Trainer:
     """Diverges at a learning rate of 9, and is interrupted on the call `interrupt_at`."""
 
     def __init__(self):
         self.configs, self.interrupt_at = [], None
 
-    def __call__(self, config, folder):
+    def __call__(self, config, folder, *, trust_code):
         self.configs.append(config)
         if config.train.learning_rate == 9:
             raise DivergenceError("The loss is not finite at step 3. Start a new --workdir.")
         (folder / "checkpoints" / "7").mkdir(parents=True, exist_ok=True)
         if len(self.configs) == self.interrupt_at:
             raise KeyboardInterrupt
-        write_run(config, folder)
+        digests = {}
+        if config.data.path or config.data.prepared:
+            source = open_material(config, store=False).source
+            digests = {
+                "annotations": source.fingerprint(),
+                "contents": source.contents_fingerprint(),
+            }
+        write_run(with_lengths(config, [5]), folder, **digests)
         (folder / "metrics.json").write_text(json.dumps({}))

@@ -18,9 +18,9 @@ from jaxcap.sweeps import figures
 from jaxcap.sweeps.definition import read_sweep
 from jaxcap.sweeps.method import name_outside_stage
 from jaxcap.sweeps.planning import in_order, plan
-from jaxcap.sweeps.results import store_result
+from jaxcap.sweeps.results import store_divergence, store_result
 from jaxcap.sweeps.summary import summarise
-from jaxcap.sweeps.tables import as_latex, as_markdown, write_tables
+from jaxcap.sweeps.tables import as_latex, as_markdown, differences_as_cells, write_tables
 from tests.reference import normal
 from tests.report.stored import texts
 from tests.sweeps.stored import ORIGIN, write_run, write_sweep
@@ -29,7 +29,7 @@ SWEEP = """
 metrics: [cider, dis_word_rate]
 rows:
   - {name: base, config: scenes/vacc, seeds: [0, 1], curve: both}
-  - {name: rival, config: scenes/duda, seeds: [3], against: [base], curve: both}
+  - {name: rival, config: scenes/duda, seeds: [0, 1, 5], against: [base], curve: both}
 """
 
 
@@ -47,14 +47,17 @@ def test_a_difference_has_students_paired_interval_and_the_plot_its_curve(tmp_pa
     jobs, blocks = plan(sweep, tmp_path), {}
     for job in in_order(jobs.values()):
         file, seed = write_run(job.config, job.folder) / "scores" / "test.json", job.config.seed
-        noise = np.float64(9 * normal(BLOCKS, seed=7) + normal(BLOCKS, seed=seed))
-        blocks[seed] = 50 + 10 * seed + noise - noise.mean()
-        added = {"blocks": {"cider": list(blocks[seed])}, "human": {"cider": 9, "dis_word_rate": 8}}
+        noise = np.float64(9 * normal(BLOCKS, seed=7) + normal(BLOCKS, seed=10 + len(blocks)))
+        cider = 50 + 10 * seed + 25 * (job.name == "rival")
+        blocks[job.name, seed] = own = cider + noise - noise.mean()
+        added = {"blocks": {"cider": list(own)}, "human": {"cider": 9, "dis_word_rate": 8}}
+        added["total"] = {"cider": cider, "dis_word_rate": cider / 5}
         write_json(file, read_json(file) | added)
         store_result(job, job.folder, tmp_path, **ORIGIN)
     summary = summarise(sweep, jobs, tmp_path, "test")
 
-    low, high = scipy.stats.ttest_rel(blocks[3], (blocks[0] + blocks[1]) / 2).confidence_interval()
+    shared = ((blocks[name, 0] + blocks[name, 1]) / 2 for name in ("rival", "base"))
+    low, high = scipy.stats.ttest_rel(*shared).confidence_interval()
     assert f"| rival | base | +25.0 ({low:+.1f}, {high:+.1f}) | +5.0 |" in as_markdown(summary)
     assert "rival & base & +25.0 (" in as_latex(summary)
     with write_tables(summary, tmp_path, "t")[-1].open(encoding="utf-8-sig") as file:
@@ -63,8 +66,33 @@ def test_a_difference_has_students_paired_interval_and_the_plot_its_curve(tmp_pa
 
     figure = figures.draw_tradeoff(summary)
     curve, human = (line.get_xydata().tolist() for line in figure.axes[0].lines)
-    assert (curve, human) == ([[11, 55], [16, 80]], [[8, 9]])
+    assert (curve, human) == ([[11, 55], [19, 95]], [[8, 9]])
     assert "Human" in texts(figure)
+
+
+def test_a_difference_is_over_the_seeds_that_both_rows_have_scores_for(tmp_path):
+    text = """
+    metrics: [cider]
+    rows:
+      - {name: all, config: scenes/vacc, seeds: [0, 1, 2]}
+      - {name: one, config: scenes/vacc, seeds: [2], against: [all, apart]}
+      - {name: apart, config: scenes/vacc, seeds: [4]}
+      - {name: wild, config: scenes/duda, seeds: [2, 1, 0], against: [all]}
+    """
+    sweep = read_sweep(write_sweep(tmp_path, text))
+    for job in in_order((jobs := plan(sweep, tmp_path)).values()):
+        if (job.name, job.config.seed) == ("wild", 0):
+            store_divergence(job, tmp_path, **ORIGIN)
+        else:
+            store_result(job, write_run(job.config, job.folder), tmp_path, **ORIGIN)
+    summary = summarise(sweep, jobs, tmp_path, "test")
+    assert [line[2] for line in differences_as_cells(summary)[1:]] == ["+0.0", "–", "+0.0"]
+    assert summary.notes()[2:5] == [
+        "one minus all is over the seeds that have scores in both rows: 2.",
+        "one minus apart is left out, since no seed has scores in both rows.",
+        "wild minus all is over the seeds that have scores in both rows: 1, 2. "
+        "Seeds that diverged have none.",
+    ]
 
 
 def test_a_rescoring_row_decodes_the_same_run_on_the_same_groups(

@@ -35,9 +35,9 @@ def test_rows_share_their_test_groups_with_a_vsepp_that_was_trained_again(
     test, val = groups("test"), groups("val")
     shutil.rmtree("runs")
 
-    def on_another_processor(config, folder, fit=fitting.fit):
+    def on_another_processor(config, folder, fit=fitting.fit, **trust):
         is_vsepp = config.model.name == "vsepp"
-        return fit(dataclasses.replace(config, seed=7) if is_vsepp else config, folder)
+        return fit(dataclasses.replace(config, seed=7) if is_vsepp else config, folder, **trust)
 
     monkeypatch.setattr(fitting, "fit", on_another_processor)
     assert sweep(text) == 0

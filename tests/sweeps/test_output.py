@@ -118,7 +118,7 @@ def test_a_result_comes_only_from_a_finished_run_of_its_job(tmp_path):
     file.write_text(json.dumps(stored | {"added_later": 1}))
     assert load_result(job, tmp_path) == result
     for change, message in [
-        ({"format_version": 2}, "Upgrade"),
+        ({"format_version": 3}, "Upgrade"),
         ({"splits": {"test": {}}}, "is damaged"),
         ({"seed": 9}, "another run"),
     ]:

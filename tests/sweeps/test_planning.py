@@ -1,6 +1,8 @@
 """Sweep files, fingerprints and the runs that rows share."""
 
-import dataclasses
+import contextlib
+import csv
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -9,11 +11,15 @@ import pytest
 
 from jaxcap import InputError, load_config
 from jaxcap.cache import fingerprint
-from jaxcap.config import ModelConfig
+from jaxcap.cli import main
+from jaxcap.config import Config, DataConfig, ModelConfig, schema
+from jaxcap.migrations import sweep_results
 from jaxcap.models import registry
+from jaxcap.scenes.settings import SceneSettings
 from jaxcap.sweeps import method
 from jaxcap.sweeps.definition import read_sweep
-from jaxcap.sweeps.planning import list_jobs, plan
+from jaxcap.sweeps.planning import in_order, list_jobs, plan
+from jaxcap.sweeps.results import load_result
 from tests.sweeps.stored import write_run, write_sweep
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
@@ -25,14 +31,41 @@ def jobs_of(tmp_path):
     return lambda text, *overrides: list_jobs(write_sweep(tmp_path, text), tmp_path, overrides)
 
 
+@pytest.fixture(scope="module")
+def experiments(tmp_path_factory):
+    with contextlib.chdir(EXPERIMENTS.parent):  # One of them has a model of its own.
+        sweeps = {file: read_sweep(file) for file in EXPERIMENTS.glob("*.yaml")}
+        return {f: (s, plan(s, tmp_path_factory.getbasetemp())) for f, s in sweeps.items()}
+
+
 @pytest.mark.parametrize("file", sorted(EXPERIMENTS.glob("*.yaml")), ids=lambda file: file.stem)
-def test_every_row_of_a_shipped_experiment_is_a_valid_method_of_its_own(file, tmp_path):
-    sweep = read_sweep(file)
-    jobs = plan(sweep, tmp_path)
+def test_every_row_of_a_shipped_experiment_is_a_valid_method_of_its_own(file, experiments):
+    sweep, jobs = experiments[file]
     assert len({row[0].key for row in jobs.values()}) == len(sweep.rows)
     for row in sweep.rows:
         assert set(row.paper) <= set(sweep.metrics)
         assert not (row.paper and "generator" in jobs[row.name][0].method)
+
+
+def test_the_experiments_find_every_committed_result_under_its_own_settings(experiments, sweep):
+    results, found = EXPERIMENTS / "results", set()
+    for file, (_, rows) in experiments.items():
+        jobs = in_order(rows.values())
+        stored = [load_result(job, results) for job in jobs]
+        if not any(stored):
+            continue
+        for job, result in zip(jobs, stored, strict=True):
+            assert result, f"{file.name} has lost its result of {job}."
+            assert {k: v for k, v in job.method.items() if v is not None} == {
+                k: v for k, v in result.method.items() if v is not None
+            }
+        found |= {job.key for job in jobs}
+        assert main(["sweep", str(file), "--no-train"]) == 0
+        table = Path("runs/sweeps/tables", f"{file.stem}.csv").read_text(encoding="utf-8-sig")
+        counts = [int(line["n"]) for line in csv.DictReader(table.splitlines())]
+        assert counts == list(map(len, rows.values()))
+    assert found == {file.stem for file in results.glob("*.json")}
+    assert found > {file.stem for file in results.glob("groups/*.json")}
 
 
 def test_cocos_tables_share_their_rows_and_one_vsepp(tmp_path):
@@ -105,27 +138,49 @@ def test_the_datasets_name_and_an_outside_stages_contents_tell_methods_apart(job
     assert names[0] == names[1] != names[2]
 
 
-def test_a_new_key_changes_a_fingerprint_only_when_it_is_set(monkeypatch):
-    config = load_config("scenes/vacc")
-    before, options = method.method_of(config, None), registry.options_of("vacc")
-    monkeypatch.setattr(method, "options_of", lambda _: options | {"new": registry.Option(int, 3)})
-    for value in (3, 4):
-        model = ModelConfig("vacc", {**config.model.options, "new": value})
-        after = method.method_of(dataclasses.replace(config, model=model), None)
-        assert (after == before) == (value == 3)
+def test_a_new_key_changes_a_fingerprint_only_when_it_changes_the_run(monkeypatch):
+    before = method.method_of(load_config("scenes/vacc"), None)
+    monkeypatch.setitem(sweep_results.BEFORE_THE_OPTION, "model.new", 3)
+    monkeypatch.setitem(sweep_results.BEFORE_THE_KEY, "train.new", "3")
+    for key, value in itertools.product(("model.new", "train.new"), (3, 4)):
+        after = method.fingerprint_of(before | {key: value})
+        assert (after == method.fingerprint_of(before)) == (value == 3)
+
+
+@pytest.mark.parametrize("model", registry.MODELS)
+def test_every_key_and_option_has_the_value_that_stored_names_leave_out(model):
+    """If this fails for a new one, give it its line in jaxcap/migrations."""
+    plain = Config(model=ModelConfig(model), data=DataConfig(scenes=SceneSettings()))
+    today = method.settings_of(plain) | method.option_defaults(model)
+    stated = {key for key, value in today.items() if value is not None} - {"model.name"}
+    assert stated <= sweep_results.frozen_settings(model).keys()
+
+
+def test_a_name_follows_the_resolved_settings_whatever_the_defaults_are(jobs_of, monkeypatch):
+    def key(*overrides):
+        return jobs_of(ROW, *overrides)[0].key
+
+    before, was = key(), schema.PAIR_DEFAULTS["train.identical_pairs"]
+    pinned = key("train.identical_pairs=0.77")
+    monkeypatch.setitem(schema.PAIR_DEFAULTS, "train.identical_pairs", 0.77)
+    assert key() == pinned != before
+    assert key(f"train.identical_pairs={was}") == before
 
 
 def test_the_recipe_of_fingerprints_stays_as_released(jobs_of, tmp_path):
     (tmp_path / "own.yaml").write_text("model: {name: vacc, width: 16}\ntrain.steps: 5")
-    (job,) = jobs_of("dataset: pairs\nrows: [{config: own.yaml}]")
-    assert job.method == {
+    pins = ["data.max_caption_length=24", "decode.max_length=24"]
+    pins += ["train.identical_pairs=0", "decode.no_change_threshold=0"]
+    (job,) = jobs_of("dataset: pairs\nrows: [{config: own.yaml}]", *pins)
+    hashed = {
         "model.name": "vacc",
         "model.width": 16,
         "train.steps": 5,
         "dataset": "pairs",
         "features": "timm/resnet50.a1_in1k",
     }
-    assert job.key == f"vacc-{fingerprint(job.method)}-seed0"
+    assert job.key == f"vacc-{fingerprint(hashed)}-seed0"
+    assert job.method.items() > (hashed | {"train.batch_size": 128, "model.dropout": 0}).items()
 
 
 @pytest.mark.parametrize(

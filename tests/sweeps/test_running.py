@@ -131,7 +131,7 @@ def test_a_stage_is_trained_again_only_if_its_run_is_needed_and_gone(sweep, trai
 def test_java_metrics_are_added_where_they_can_run(sweep, trainer, monkeypatch):
     asked = []
     run = types.SimpleNamespace(evaluate=lambda split, metrics: asked.append((split, metrics)))
-    monkeypatch.setattr("jaxcap.training.fitting.fit", lambda *given: trainer(*given) or run)
+    monkeypatch.setattr("jaxcap.training.fitting.fit", lambda *a, **k: trainer(*a, **k) or run)
     monkeypatch.setattr("jaxcap.metrics.meteor.obstacle", lambda: None)
     monkeypatch.setattr("jaxcap.metrics.spice.obstacle", lambda: "It needs CoreNLP.")
     assert sweep("metrics: [cider, meteor, spice]\nrows: [{config: scenes/vacc}]") == 0
@@ -151,6 +151,24 @@ def test_mistakes_show_before_any_training(sweep, trainer, capsys, last_row, arg
     assert sweep(f"dataset: pairs{TWO_ROWS}  - {last_row}", *arguments) == 2
     assert message in capsys.readouterr().err
     assert not trainer.configs
+
+
+def test_a_table_or_figure_that_is_not_the_sweeps_own_is_kept(sweep, trainer, capsys):
+    against = TWO_ROWS.replace("name: b", "name: b, against: [a]")
+    assert sweep(against, "--no-train") == sweep(against, "--no-train") == 0
+    # The second would be deleted as stale, and the third was never written.
+    for name in ("sweep.md", "sweep-differences.csv", "sweep-tradeoff.pdf"):
+        (file := Path("runs/sweeps/tables", name)).write_text("mine")
+        assert sweep(TWO_ROWS) == 2
+        assert name in capsys.readouterr().err
+        assert (file.read_text(), trainer.configs) == ("mine", [])
+        assert sweep(against, "--no-train", "--overwrite") == 0
+    assert "| a | 0 of 2 |" in table()
+    assert sweep(TWO_ROWS, "--no-train", "--out", "new") == 0
+    assert (
+        sweep(f"dataset: d{TWO_ROWS}", "--out=new", "--overwrite", "data.path=new/sweep.csv") == 2
+    )
+    assert "is the input" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")

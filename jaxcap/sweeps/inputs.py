@@ -1,0 +1,60 @@
+"""The data that a config's paths hold now, as far as it is at hand."""
+
+import contextlib
+from typing import TypedDict
+
+from jaxcap.cache import fingerprint
+from jaxcap.config import Config
+from jaxcap.data.material import open_material
+from jaxcap.data.preparation import read_source
+from jaxcap.datasets import Dataset
+from jaxcap.errors import InputError
+from jaxcap.files import as_path, exists
+
+
+class Digests(TypedDict):
+    """Of the data itself. A run's own differ from these if it has inherited its split."""
+
+    examples: str  # The ids and captions, and any split that the data states.
+    contents: str | None  # With the images or precomputed features. None if one is absent.
+
+
+class Inputs:
+    """Reads each dataset once, however many runs share it."""
+
+    def __init__(self) -> None:
+        self._read: dict[object, tuple[Dataset | None, Digests | None]] = {}
+
+    def source(self, config: Config) -> Dataset | None:
+        return self._open(config)[0]
+
+    def digests(self, config: Config) -> Digests | None:
+        return self._open(config)[1]
+
+    def _open(self, config: Config) -> tuple[Dataset | None, Digests | None]:
+        if (key := (config.data, config.features)) not in self._read:
+            self._read[key] = None, None
+            # Results need no data, and training says what is wrong with any that it needs.
+            with contextlib.suppress(InputError):
+                if source := _read_at_hand(config):
+                    self._read[key] = source, _digests(source)
+        return self._read[key]
+
+
+def _read_at_hand(config: Config) -> Dataset | None:
+    """Generated scenes follow from their settings, so none are made for this."""
+    data = config.data
+    if not (exists(as_path(data.path)) if data.path else data.prepared and not data.scenes):
+        return None
+    if data.skip_broken or not data.path:
+        return open_material(config, store=False).source
+    source = read_source(config)
+    if data.prepared and not source.contents_fingerprint():  # The copy knows the absent images.
+        return open_material(config, store=False).source
+    return source
+
+
+def _digests(source: Dataset) -> Digests:
+    # Without the images, a split would be drawn in another way.
+    examples = [(e.id, e.captions, source.is_drawn or e.split) for e in source.examples]
+    return Digests(examples=fingerprint(examples), contents=source.contents_fingerprint())

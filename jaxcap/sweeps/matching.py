@@ -1,0 +1,155 @@
+"""Stored work under another name than a job's: it serves the job, or the user is told of it."""
+
+import contextlib
+import dataclasses
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from jaxcap.config import Config, DataConfig, ModelConfig, flatten
+from jaxcap.config.loading import LENGTH_KEYS, with_values
+from jaxcap.errors import InputError
+from jaxcap.files import read_json, read_text
+from jaxcap.migrations.sweep_results import (
+    frozen_settings,
+    is_of_version_1,
+    own_model_fingerprint,
+    upgraded,
+)
+from jaxcap.runs.folder import RunFolder
+from jaxcap.scenes.settings import SceneSettings
+from jaxcap.sweeps.first_sight import as_first_seen
+from jaxcap.sweeps.inputs import Inputs
+from jaxcap.sweeps.method import option_defaults
+from jaxcap.sweeps.origin import run_format
+from jaxcap.sweeps.planning import Job, in_order
+from jaxcap.sweeps.results import load_result, result_file
+from jaxcap.text.verbatim import splitter
+from jaxcap.training.lengths import with_lengths
+
+Rows = Mapping[str, Sequence[Job]]
+
+
+class Archive:
+    """The results and the run folders that a sweep can see."""
+
+    def __init__(self, results: Path, inputs: Inputs):
+        self._results, self._inputs = results, inputs
+        self._stored_settings = functools.cache(self._read_settings)
+
+    def matched(self, rows: Rows) -> dict[str, list[Job]]:
+        """The same rows, with the name of stored work wherever that is the work they ask for."""
+        return {name: list(map(self._matched, jobs)) for name, jobs in rows.items()}
+
+    def near_misses(self, rows: Rows) -> list[str]:
+        """Sentences on stored work that a changed default keeps from the rows, and what to pin."""
+        taken = {job.key for job in in_order(rows.values())}
+        names: dict[tuple[str, bool], dict[str, None]] = {}
+        for job in itertools.chain(*rows.values()):
+            if self._holds(job):
+                continue
+            others = [other for other in self._relatives(job) if other.key not in taken]
+            for name, pins in min((list(_pins(job, o)) for o in others), key=len, default=[]):
+                names.setdefault((pins, name in rows), {})[name] = None
+        return [
+            f"Stored results or runs of {', '.join(map(repr, named))} are left out, since they "
+            f"have other settings than today's. To use them, set {pins} "
+            + ("in the overrides." if is_row else "in a config that the rows name for this stage.")
+            for (pins, is_row), named in names.items()
+        ]
+
+    def _matched(self, job: Job) -> Job:
+        job = job.after([self._matched(need) for need in job.needs])
+        if self._holds(job):
+            return job
+        serving = (other for other in self._stored_variants(job) if self._serves(other, job))
+        return next(serving, job)
+
+    def _serves(self, stored: Job, job: Job) -> bool:
+        """Version 1 had fixed lengths, which do for open ones if they cut no more than those."""
+        result, folder = load_result(stored, self._results), RunFolder(stored.folder)
+        if not is_of_version_1(result.run_format if result else run_format(folder)):
+            return False
+        if not (keys := _differences(job, stored)):
+            return True
+        if any(key not in LENGTH_KEYS or job.method[key] is not None for key in keys):
+            return False
+        if not (source := self._inputs.source(job.config)):
+            return False
+        words = splitter(job.config.data.verbatim)
+        lengths = [len(words(c)) for example in source.examples for c in example.captions]
+        needed = flatten(with_lengths(job.config, lengths))
+        return all(stored.method[key] >= needed[key] for key in keys)
+
+    def _relatives(self, job: Job) -> Iterator[Job]:
+        """What is stored of `job` under other defaults, its own or those of its stages."""
+        choices = ([need, *self._relatives(need)] for need in job.needs)
+        for needs in itertools.product(*choices):
+            yield from self._stored_variants(job.after(needs))
+
+    def _stored_variants(self, job: Job) -> Iterator[Job]:
+        """Tries the values that any stored work has for the keys whose defaults have moved."""
+        model = job.config.model.name
+        frozen, keys = frozen_settings(model), _moved_keys(job)
+        stored = self._stored_settings(job.folder.parent, job.key.partition("-")[0])
+        tried = [frozen, *stored] if stored else []
+        for values in dict.fromkeys(
+            tuple(one.get(k, frozen.get(k)) for k in keys) for one in tried
+        ):
+            method = job.method | dict(zip(keys, values, strict=True))
+            config = with_values(job.config, {k: method[k] for k in LENGTH_KEYS if k in method})
+            variant = dataclasses.replace(job, config=config, method=method).renamed()
+            if self._holds(variant):
+                yield variant
+            elif "code" in method:
+                variant = variant.renamed(own_model_fingerprint(method, option_defaults(model)))
+                if self._holds(variant) and self._has_same_code(variant):
+                    yield variant
+
+    def _has_same_code(self, job: Job) -> bool:
+        result, code = load_result(job, self._results), job.method["code"]
+        recorded = result and result.method.get("code")
+        return (recorded or as_first_seen("code", code, job, self._results)) == code
+
+    def _holds(self, job: Job) -> bool:
+        return result_file(job, self._results).is_file() or RunFolder(job.folder).has_checkpoint
+
+    def _read_settings(self, workdir: Path, model: str) -> list[dict[str, Any]]:
+        """Of one model's results and runs. One that is damaged may be no concern of this sweep."""
+        found = []
+        damage = (InputError, yaml.YAMLError, AttributeError, KeyError, TypeError)
+        for file in sorted(self._results.glob(f"{model}-*.json")):
+            with contextlib.suppress(*damage):
+                found.append(upgraded(read_json(file))["method"])
+        for file in sorted(workdir.glob(f"{model}-*/config.yaml")):
+            with contextlib.suppress(*damage):
+                sections = yaml.safe_load(read_text(file))
+                del sections["seed"]
+                found.append({f"{s}.{k}": v for s in sections for k, v in sections[s].items()})
+        return found
+
+
+def _moved_keys(job: Job) -> list[str]:
+    """The keys for which an earlier release chose another value than this one does."""
+    model = job.config.model.name
+    plain = Config(model=ModelConfig(model), data=DataConfig(scenes=SceneSettings()))
+    today = flatten(plain) | option_defaults(model)
+    moved = {key for key, value in frozen_settings(model).items() if today.get(key) != value}
+    return [key for key in job.method if key in moved | job.config.implied]
+
+
+def _differences(job: Job, other: Job) -> list[str]:
+    return [key for key in _moved_keys(job) if job.method[key] != other.method[key]]
+
+
+def _pins(job: Job, stored: Job) -> Iterator[tuple[str, str]]:
+    """Each row or stage that differs, with the settings that would make it the stored one."""
+    for need, stored_need in zip(job.needs, stored.needs, strict=True):
+        yield from _pins(need, stored_need)
+    values = {key: stored.method[key] for key in _differences(job, stored)}
+    if values:
+        yield job.name, " ".join(f"{k}={'null' if v is None else v}" for k, v in values.items())
