@@ -5,6 +5,11 @@
 title: Accuracy against distinctiveness on Flickr8k
 dataset: Flickr8k
 metrics: [dis_word_rate, cider]
+overrides:
+  # The settings that made the stored results, where today's configs differ.
+  data.max_caption_length: 15
+  decode.max_length: 20
+  data.groups: configs/flickr8k_vsepp.yaml
 rows:
   - {name: Transformer, config: flickr8k/transformer, seeds: [0, 1, 2], curve: Transformer}
   - {config: flickr8k/transformer_scst, init_from: Transformer, curve: Transformer}

@@ -5,6 +5,11 @@
 title: Stronger variants of GdisCap on Flickr8k
 dataset: Flickr8k
 metrics: [dis_word_rate, cider_rank, cider_btw, cider, bleu_4, caption_length]
+overrides:
+  # The settings that made the stored results, where today's configs differ.
+  data.max_caption_length: 15
+  decode.max_length: 20
+  data.groups: configs/flickr8k_vsepp.yaml
 rows:
   - name: Transformer
     config: flickr8k/transformer

@@ -6,6 +6,11 @@ title: Word contrast on Flickr8k
 dataset: Flickr8k
 seeds: [0, 1, 2]
 metrics: [dis_word_rate, cider_rank, cider_btw, cider, bleu_4, caption_length]
+overrides:
+  # The settings that made the stored results, where today's configs differ.
+  data.max_caption_length: 15
+  decode.max_length: 20
+  data.groups: configs/flickr8k_vsepp.yaml
 rows:
   - name: Transformer
     config: flickr8k/transformer

@@ -5,6 +5,12 @@
 title: The recommended config on Flickr8k
 dataset: Flickr8k
 metrics: [dis_word_rate, cider_rank, cider_btw, cider, bleu_4, caption_length]
+overrides:
+  # The settings that made the stored results, where today's configs differ.
+  data.max_caption_length: 15
+  decode.max_length: 20
+  data.groups: configs/flickr8k_vsepp.yaml
+  train.init_from: configs/flickr8k_transformer.yaml
 rows:
   - name: Recommended
     config: flickr8k/recommended

@@ -5,6 +5,12 @@
 title: Change models on generated scenes
 seeds: [0, 1, 2]
 metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
+overrides:
+  # The settings that made the stored results, where today's configs differ.
+  data.max_caption_length: 10
+  decode.max_length: 24
+  train.identical_pairs: 0
+  decode.no_change_threshold: 0
 rows:
   - name: VACC
     config: scenes/vacc

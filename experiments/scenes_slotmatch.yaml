@@ -3,6 +3,12 @@
 #   jaxcap sweep experiments/scenes_slotmatch.yaml
 title: SlotMatch's ablation on generated scenes
 metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
+overrides:
+  # The settings that made the stored results, where today's configs differ.
+  data.max_caption_length: 10
+  decode.max_length: 24
+  train.identical_pairs: 0
+  decode.no_change_threshold: 0
 rows:
   - name: SlotMatch
     config: scenes/slotmatch

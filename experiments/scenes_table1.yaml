@@ -6,6 +6,12 @@
 title: VACC and its baselines on generated scenes
 metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
 figure_rows: [DUDA, VACC − CC, VACC, DUDA (short), M-VAM (short), VACC (short)]
+overrides:
+  # The settings that made the stored results, where today's configs differ.
+  data.max_caption_length: 10
+  decode.max_length: 24
+  train.identical_pairs: 0
+  decode.no_change_threshold: 0
 rows:
   - name: DUDA
     config: scenes/duda

@@ -4,7 +4,14 @@
 #   jaxcap sweep experiments/scenes_table2.yaml
 title: VACC's ablation on generated scenes
 metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
-overrides: {train.steps: 4000, train.decay_steps: 4000}
+overrides:
+  train.steps: 4000
+  train.decay_steps: 4000
+  # The settings that made the stored results, where today's configs differ.
+  data.max_caption_length: 10
+  decode.max_length: 24
+  train.identical_pairs: 0
+  decode.no_change_threshold: 0
 rows:
   - name: VP
     config: scenes/vacc
