@@ -13,13 +13,15 @@ from jaxcap.data.sampler import Sampler
 from jaxcap.models import Inputs
 from jaxcap.models.registry import build_model
 from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.precedent import RunSplit
 from jaxcap.runs.trained import Trained
 
 
 def match_rates(run: str) -> np.ndarray:
     """Within validation batches: given the pair's own caption, and given another pair's."""
-    config, vocabulary, statistics, _, params = Trained.load(RunFolder(run))
-    dataset = open_material(config, store=False).prepare()
+    config, vocabulary, statistics, _, params = Trained.load(folder := RunFolder(run))
+    recall = RunSplit(folder, config, is_own=True)
+    dataset = open_material(config, store=False, recall=recall).prepare()
     sampler = Sampler(config, dataset.split("val"), dataset.features, vocabulary)
     model, size = build_model(config.model, len(vocabulary)), config.train.batch_size
 

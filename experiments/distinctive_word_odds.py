@@ -13,7 +13,8 @@ import numpy as np
 from jaxcap import load_run, losses
 from jaxcap.data.material import open_material
 from jaxcap.decoding.common import previous_tokens
-from jaxcap.text.tokenizer import tokenize
+from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.precedent import RunSplit
 from jaxcap.text.vocabulary import PAD, padded_captions
 
 BATCH = 50
@@ -21,11 +22,14 @@ BATCH = 50
 
 def measure(folder: str) -> str:
     run = load_run(folder)
-    evaluation = run.evaluate_prepared(open_material(run.config, store=False).prepare(), "val")
+    recall = RunSplit(RunFolder(folder), run.config, is_own=True)
+    dataset = open_material(run.config, store=False, recall=recall).prepare()
+    evaluation = run.evaluate_prepared(dataset, "val")
     narrator, params, features, split, rows = evaluation.origin
     vocabulary = narrator.vocabulary
+    words = vocabulary.splitter(run.config.data.verbatim)
 
-    captions = {e.id: [vocabulary.encode(tokenize(c)) for c in e.captions] for e in split.examples}
+    captions = {e.id: [vocabulary.encode(words(c)) for c in e.captions] for e in split.examples}
     word_sets = {id_: np.isin(range(len(vocabulary)), np.hstack(c)) for id_, c in captions.items()}
     groups = [[word_sets[m] for m in (id_, *evaluation.groups[id_])] for id_ in captions]
     own = np.asarray(losses.distinctive_words(np.array(groups)))[:, 0]

@@ -10,7 +10,9 @@ from typing import Any
 import yaml
 
 from jaxcap.cache import fingerprint
+from jaxcap.datasets import Dataset
 from jaxcap.migrations.settings import BEFORE_THE_KEY
+from jaxcap.text.unspaced import has_unspaced
 
 # A new model option gets a line here, such as `"model.gated": False`, with the value that keeps a
 # model as it was. A new config key gets one in BEFORE_THE_KEY. Neither needs one for null.
@@ -167,6 +169,12 @@ def upgraded(result: Mapping[str, Any]) -> dict[str, Any]:
 def upgraded_note(note: Mapping[str, Any]) -> dict[str, Any]:
     """The note beside a run's folder, which says how the run began."""
     return {"run_format": 1, **note}
+
+
+def had_other_words(dataset: Dataset) -> bool:
+    """Whether version 1 took most captions for one word, as they have no spaces."""
+    examples = [example for example in dataset.examples if example.captions]
+    return 2 * sum(has_unspaced(example.captions[0]) for example in examples) > len(examples)
 
 
 def is_of_version_1(run_format: int | None) -> bool:

@@ -1,6 +1,8 @@
 """The data that a config's paths hold now, as far as it is at hand."""
 
 import contextlib
+import logging
+from collections.abc import Iterator
 from typing import TypedDict
 
 from jaxcap.cache import fingerprint
@@ -32,13 +34,26 @@ class Inputs:
         return self._open(config)[1]
 
     def _open(self, config: Config) -> tuple[Dataset | None, Digests | None]:
-        if (key := (config.data, config.features)) not in self._read:
+        data = config.data
+        reading = (data.path, data.prepared, data.columns, data.encoding, data.skip_broken)
+        if (key := (*reading, data.scenes, config.features)) not in self._read:
             self._read[key] = None, None
             # Results need no data, and training says what is wrong with any that it needs.
-            with contextlib.suppress(InputError):
+            with contextlib.suppress(InputError), _quietly():
                 if source := _read_at_hand(config):
                     self._read[key] = source, _digests(source)
         return self._read[key]
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """What reading says of a drawn split is true only of a new run, which says it again."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)
 
 
 def _read_at_hand(config: Config) -> Dataset | None:

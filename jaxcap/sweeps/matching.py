@@ -16,6 +16,7 @@ from jaxcap.errors import InputError
 from jaxcap.files import read_json, read_text
 from jaxcap.migrations.sweep_results import (
     frozen_settings,
+    had_other_words,
     is_of_version_1,
     own_model_fingerprint,
     upgraded,
@@ -78,7 +79,7 @@ class Archive:
             return True
         if any(key not in LENGTH_KEYS or job.method[key] is not None for key in keys):
             return False
-        if not (source := self._inputs.source(job.config)):
+        if not (source := self._inputs.source(job.config)) or had_other_words(source):
             return False
         words = splitter(job.config.data.verbatim)
         lengths = [len(words(c)) for example in source.examples for c in example.captions]

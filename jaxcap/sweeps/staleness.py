@@ -8,7 +8,7 @@ from jaxcap.data.preparation import read_annotations
 from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError
 from jaxcap.migrations.splits import as_the_run_divided
-from jaxcap.migrations.sweep_results import is_of_version_1
+from jaxcap.migrations.sweep_results import had_other_words, is_of_version_1
 from jaxcap.runs.folder import RunFolder
 from jaxcap.sweeps.first_sight import as_first_seen, remember_start
 from jaxcap.sweeps.inputs import Digests, Inputs
@@ -22,6 +22,7 @@ class Unlike:
 
     def __init__(self) -> None:
         self.in_split: list[Job] = []
+        self.in_words: list[Job] = []
         self.in_captions: list[Job] = []  # Or else the data has changed, which looks the same.
 
     def notes(self) -> list[str]:
@@ -31,6 +32,11 @@ class Unlike:
                 f"The runs of {_names(self.in_split)} have a split that an earlier release drew, "
                 "which is not today's and may hold out copies of training images."
             )
+        if self.in_words:
+            notes.append(
+                f"The runs of {_names(self.in_words)} are of an earlier release, which took text "
+                "without spaces for one word. Train them anew for scores that mean something."
+            )
         if self.in_captions:
             notes.append(
                 f"The runs of {_names(self.in_captions)} are on other examples or captions than "
@@ -39,8 +45,8 @@ class Unlike:
         return notes
 
     def excludes(self, job: Job) -> bool:
-        """Whether it would take today's split. One that starts from a run has that run's."""
-        if not (self.in_split and job.is_fresh):
+        """Whether it would take today's split and words, and not those of a run it starts from."""
+        if not ((self.in_split or self.in_words) and job.is_fresh):
             return False
         return not job.config.train.init_from or any(map(self.excludes, job.needs))
 
@@ -64,6 +70,8 @@ def check_same_data(jobs: Sequence[Job], results: Path, inputs: Inputs) -> Unlik
             raise _refusal(job, results)
         if not is_of_version_1(result.run_format if result else run_format(folder)):
             continue
+        if had_other_words(source):
+            unlike.in_words.append(job)
         annotations = result.annotations if result else folder.read_manifest()["annotations"]
         if annotations and annotations != source.fingerprint():
             is_known = (result and result.data) or _differs_only_in_split(job, source, annotations)

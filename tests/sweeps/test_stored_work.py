@@ -76,10 +76,11 @@ def test_results_of_release_0_3_0_do_not_outlive_their_photos(sweep, release, ca
     assert "is a result on other examples, captions or images" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("data", ["absent", "longer"])
+@pytest.mark.parametrize("data", ["absent", "longer", "unspaced"])
 def test_the_former_length_is_not_taken_for_an_open_one_without_proof(sweep, release, data):
     photos = Path("shop/photos.csv")
-    photos.write_text(photos.read_text().replace("A red", "A" + " very" * 30))
+    wall = "墙" if data == "unspaced" else "very " * 30
+    photos.write_text(photos.read_text().replace("wall", wall), encoding="utf-8")
     if data == "absent":
         photos.unlink()
     assert sweep(SWEEP, "--no-train") == 0
@@ -89,6 +90,7 @@ def test_the_former_length_is_not_taken_for_an_open_one_without_proof(sweep, rel
     assert sweep(SWEEP, "--no-train", *pins) == 0
     assert "| contrast | 1 |" in table()
     assert "To use them" not in table()
+    assert ("for one word" in table()) == (data == "unspaced")
 
 
 def test_a_half_finished_run_of_release_0_3_0_is_resumed_in_its_folder(sweep, inputs, trainer):
