@@ -13,9 +13,11 @@ from typing import Any
 import filelock
 
 from jaxcap.errors import InputError
+from jaxcap.files import write_json
 
 logger = logging.getLogger(__name__)
 
+_SEAL = ".sizes.json"
 _COMPILED_BYTES = 2**31  # Beyond this, the programs that were used longest ago are deleted.
 
 
@@ -60,6 +62,55 @@ def check_disk_space(entry: Path, needed: int) -> None:
             f"The features need about {needed / 1e6:,.0f} MB, and {cache_folder()} has "
             f"{free / 1e6:,.0f} MB free. Make room, or set JAXCAP_CACHE to a larger disk."
         )
+
+
+def read_cached(file: Path) -> Any:
+    """The value in one of the cache's JSON files. None if it must be made, or made again."""
+    try:
+        return json.loads(file.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        discard(file)
+        return None
+
+
+def discard(file: Path) -> None:
+    logger.warning("%s is damaged, and is made again.", file)
+    file.unlink(missing_ok=True)
+
+
+def seal(entry: Path) -> None:
+    """Notes the size of each file in a finished entry."""
+    files = (file for file in entry.rglob("[!.]*") if file.is_file())
+    write_json(entry / _SEAL, {str(file.relative_to(entry)): file.stat().st_size for file in files})
+
+
+def is_intact(entry: Path) -> bool:
+    """Whether an entry is as it was sealed. Deletes the files that are not, and then the seal."""
+    if (sizes := read_cached(entry / _SEAL)) is None:
+        return False
+    damaged = [entry / name for name, size in sizes.items() if size_of(entry / name) != size]
+    if damaged:
+        more = f", as are {len(damaged) - 1:,} more files" if len(damaged) > 1 else ""
+        logger.warning("%s is damaged, and is made again%s.", damaged[0], more)
+        for file in (*damaged, entry / _SEAL):
+            file.unlink(missing_ok=True)
+    return not damaged
+
+
+def reopen(entry: Path, unfinished: Path) -> None:
+    """Moves what is left of a damaged entry back to where it is built."""
+    if entry.exists():
+        shutil.rmtree(unfinished, ignore_errors=True)
+        entry.rename(unfinished)
+
+
+def size_of(file: Path) -> int | None:
+    try:
+        return file.stat().st_size
+    except OSError:
+        return None
 
 
 @contextmanager

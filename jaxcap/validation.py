@@ -15,6 +15,7 @@ _PHOTO_KEYS = (
     "decode.distinctiveness",
     "decode.groups_by_features",
 )
+_PAIR_KEYS = ("data.no_change_caption", "train.identical_pairs", "decode.no_change_threshold")
 _KINDS = {1: "single photos", 2: "before-and-after pairs"}
 
 
@@ -22,18 +23,21 @@ def check_config(config: Config, devices: int) -> None:
     _check_batch_size(config, devices)
     _check_model(config)
     _check_objective(config)
-    check_is_of_photos(config)
+    check_keys_fit_model(config)
     metrics = RECALLS if is_retrieval(config.model.name) else METRICS
     if (metric := config.train.best_metric) not in metrics:
         raise InputError(f"train.best_metric cannot be {metric!r}. {suggest(metric, metrics)}")
 
 
-def check_is_of_photos(config: Config) -> None:
-    """Refuses, for other models, the keys that set a photo's captions against similar photos'."""
+def check_keys_fit_model(config: Config) -> None:
+    """Refuses the keys that are for photos in a model of pairs, and the other way round."""
     name, values = config.model.name, flatten(config)
     for key in _PHOTO_KEYS:
         if values[key] and (is_retrieval(name) or images_per_example(name) == 2):
             raise InputError(f"{key} is for models that caption photos, not {name}. Leave it out.")
+    for key in _PAIR_KEYS:
+        if values[key] and images_per_example(name) != 2:
+            raise InputError(f"{key} is for models that caption pairs, not {name}. Leave it out.")
 
 
 def check_best_metric(config: Config, dataset: Dataset) -> None:

@@ -1,6 +1,7 @@
 """One pass over a dataset that gathers all that `jaxcap check` says."""
 
 import collections
+import contextlib
 import dataclasses
 from typing import Any
 
@@ -8,8 +9,18 @@ from jaxcap.checking.captions import Coverage, Lengths, measure_captions
 from jaxcap.checking.disk import Disk, estimate_disk
 from jaxcap.checking.images import check_features, check_images
 from jaxcap.config import DataConfig, FeaturesConfig
-from jaxcap.datasets import SPLITS, Dataset, Example, survey_dataset
+from jaxcap.data.division import (
+    copy_marks,
+    describe_draw,
+    identified,
+    images_in_two_splits,
+    photo_entries,
+)
+from jaxcap.datasets import SPLITS, Dataset, survey_dataset
+from jaxcap.datasets.drawing import draw_splits
 from jaxcap.datasets.problems import Problem, Problems
+from jaxcap.errors import InputError
+from jaxcap.features.precomputed import Importer
 from jaxcap.files import PathLike
 
 _WITHOUT_SPLIT = {
@@ -44,13 +55,13 @@ def check_dataset(
     path: PathLike, data: DataConfig, features: FeaturesConfig, *, decode: bool = True
 ) -> Findings:
     """Raises `InputError` only if the annotations cannot be read at all."""
-    dataset, problems = survey_dataset(path, data.columns)
+    dataset, problems = survey_dataset(path, data.columns, data.encoding)
+    dataset = _divided(dataset, features, problems, decode)
     counts = dataset.counts()
     for split, consequence in _WITHOUT_SPLIT.items():
         if split not in counts:
             record = problems.error if split == "train" else problems.warn
             record("missing split", f"{path} has no {split} split. {consequence}")
-    _check_shared_images(dataset, problems)
     lengths, coverage = measure_captions(dataset, data, problems)
 
     missing = None
@@ -71,17 +82,21 @@ def check_dataset(
     )
 
 
-def _check_shared_images(dataset: Dataset, problems: Problems) -> None:
-    first_use: dict[str, Example] = {}
-    reported = set()
-    for example in dataset.examples:
-        for image in example.images:
-            first = first_use.setdefault(image, example)
-            if first.split != example.split and first.id != example.id and image not in reported:
-                reported.add(image)
-                problems.warn(
-                    "image in two splits",
-                    f"{dataset.folder / image} is in the {first.split} example {first.id} and the "
-                    f"{example.split} example {example.id}, which flatters the scores. "
-                    "Give them one split.",
-                )
+def _divided(
+    dataset: Dataset, features: FeaturesConfig, problems: Problems, decode: bool
+) -> Dataset:
+    """As training would divide it, if the files may be opened."""
+    if decode:
+        entries = photo_entries(dataset) if features.path is None else []
+        if features.path is not None:
+            with contextlib.suppress(InputError):  # `check_features` reports it.
+                entries = Importer(features).locate(dataset.folder, dataset.image_names())
+        dataset = identified(dataset, entries) if entries else dataset
+    if not dataset.is_divided:
+        dataset = dataset.with_splits(
+            draw_splits(dataset, copy_marks(dataset) if decode else {}, {})
+        )
+        problems.notice("drawn split", describe_draw(dataset))
+    for message in images_in_two_splits(dataset):
+        problems.warn("image in two splits", message)
+    return dataset

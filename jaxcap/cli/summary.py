@@ -1,5 +1,6 @@
 """What `jaxcap train` prints at its end: examples, scores and a command to try."""
 
+import dataclasses
 import shlex
 import shutil
 import sys
@@ -8,12 +9,13 @@ from pathlib import Path
 
 from jaxcap.cli.tables import format_scores
 from jaxcap.data.material import open_material
-from jaxcap.data.preparation import open_features, source_folder
-from jaxcap.data.screening import without_broken
+from jaxcap.data.preparation import source_folder
 from jaxcap.datasets import Dataset, survey_dataset
+from jaxcap.datasets.split_record import SplitRecord
 from jaxcap.features.precomputed import Importer
 from jaxcap.files import read_json
 from jaxcap.models.registry import is_retrieval
+from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.run import Run
 
 _EXAMPLES_SHOWN = 6
@@ -21,15 +23,16 @@ _EXAMPLES_SHOWN = 6
 
 def format_summary(run: Run) -> str:
     data, lines = run.config.data, []
-    if data.prepared:
+    if data.prepared and data.path is None:
         dataset = open_material(run.config, store=False).source
     else:  # Training has logged the dataset's notices.
-        dataset, _ = survey_dataset(source_folder(data), data.columns)
-    if data.skip_broken and not data.prepared:
-        listed = len(dataset.examples)
-        dataset, _ = without_broken(dataset, open_features(run.config))
-        if skipped := listed - len(dataset.examples):
-            lines += [f"Skipped {skipped:,} of {listed:,} examples as missing or broken.", ""]
+        dataset, _ = survey_dataset(source_folder(data), data.columns, data.encoding)
+    record = SplitRecord.load(RunFolder(run.path).split_file)
+    listed, splits = len(dataset.examples), {member.id: member.split for member in record.members}
+    used = tuple(example for example in dataset.examples if example.id in splits)
+    dataset = dataclasses.replace(dataset, examples=used).with_splits(splits)
+    if skipped := listed - len(used):
+        lines += [f"Skipped {skipped:,} of {listed:,} examples as missing or broken.", ""]
     scores_file = run.path / "metrics.json"
     scores = read_json(scores_file) if scores_file.exists() else {}
     split = next((name for name in ("test", "val") if name in scores), "train")

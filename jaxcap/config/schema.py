@@ -43,6 +43,10 @@ class DataConfig:
     prepared: str | None = None  # A lasting copy of the prepared dataset, for other machines.
 
     @property
+    def longest_caption(self) -> int:
+        return self.max_caption_length or MAX_CAPTION_LENGTH
+
+    @property
     def has_source(self) -> bool:
         return self.path is not None or self.scenes is not None
 
@@ -122,6 +126,10 @@ class DecodeConfig:
     distinctiveness: Share = 0.0
     no_change_threshold: Share = 0.0  # At 0, the search alone decides.
     groups_by_features: bool = False  # What the model sees. Scores keep `data.groups`.
+
+    @property
+    def longest_caption(self) -> int:
+        return self.max_length or MAX_CAPTION_LENGTH
 
 
 @dataclass(frozen=True, kw_only=True)

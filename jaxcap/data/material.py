@@ -1,5 +1,6 @@
 """What a config trains on: checked first and cheaply, and then prepared or copied."""
 
+import dataclasses
 import logging
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -7,10 +8,19 @@ from typing import Any, NamedTuple
 from jaxcap import hosts
 from jaxcap.cache import building, use_compilation_cache
 from jaxcap.config import Config, DataConfig, flatten
-from jaxcap.data.preparation import open_features, open_inputs, prepare, read_source, source_folder
-from jaxcap.data.prepared import PreparedDataset
+from jaxcap.data.division import Precedent, Recall, divided
+from jaxcap.data.preparation import (
+    open_features,
+    open_inputs,
+    prepare,
+    read_annotations,
+    read_undivided,
+    source_folder,
+)
+from jaxcap.data.prepared import PreparedDataset, read_contents
 from jaxcap.data.sharing import SharedCopy
 from jaxcap.datasets import Dataset
+from jaxcap.datasets.split_record import SplitRecord
 from jaxcap.errors import InputError
 from jaxcap.features.precomputed import is_precomputed
 from jaxcap.files import as_path, exists
@@ -21,19 +31,27 @@ logger = logging.getLogger(__name__)
 class Material(NamedTuple):
     source: Dataset
     annotations: str  # The source's fingerprint, which depends on the order that it was read in.
+    contents: str | None  # Likewise, with the images' contents in the place of the ids.
     recipe: Mapping[str, Any]  # Of the features.
     prepare: Callable[[], PreparedDataset]  # The long work.
 
 
-def open_material(config: Config, revision: str | None = None, *, store: bool = True) -> Material:
-    """`revision` is that of the backbone on the Hub, if an earlier run has settled it.
+def open_material(
+    config: Config, revision: str | None = None, *, store: bool = True, recall: Recall | None = None
+) -> Material:
+    """Opens a config's data.
 
-    With `store`, a `data.prepared` that is still empty gets filled.
+    Args:
+      revision: That of the backbone on the Hub, if an earlier run has settled it.
+      store: Whether to fill a `data.prepared` that is still empty.
+      recall: Gives the split of the run that is resumed, evaluated or started from.
     """
     use_compilation_cache()
     shared = SharedCopy(config.data.prepared) if config.data.prepared else None
     if shared and shared.is_complete:
-        return _from_shared(config, shared, revision)
+        if material := _from_shared(config, shared, revision, recall):
+            return material
+        shared = None
     if shared and not config.data.has_source:
         raise InputError(
             f"{shared.path} holds no finished prepared dataset. Check data.prepared, or add "
@@ -43,7 +61,7 @@ def open_material(config: Config, revision: str | None = None, *, store: bool = 
         shared = None
     if shared:
         shared.check_can_store()
-    source, features = open_inputs(config, revision)
+    source, features = open_inputs(config, revision, recall)
 
     def prepare_and_share() -> PreparedDataset:
         dataset = prepare(source, features)
@@ -52,11 +70,22 @@ def open_material(config: Config, revision: str | None = None, *, store: bool = 
             shared.store(dataset, _settings(config), scenes)
         return dataset
 
-    return Material(source, source.fingerprint(), features.recipe, prepare_and_share)
+    return Material(
+        source,
+        source.fingerprint(),
+        source.contents_fingerprint(),
+        features.recipe,
+        prepare_and_share,
+    )
 
 
-def _from_shared(config: Config, shared: SharedCopy, revision: str | None) -> Material:
-    """Needs no image and no feature file, which a pod or a notebook may not have."""
+def _from_shared(
+    config: Config, shared: SharedCopy, revision: str | None, recall: Recall | None
+) -> Material | None:
+    """Needs no image and no feature file, which a pod or a notebook may not have.
+
+    Returns None if those are here, and are not the ones that the copy was made from.
+    """
     data, manifest = config.data, shared.read_manifest()
     if not _has_features_of(config, manifest, revision):
         raise InputError(
@@ -65,28 +94,63 @@ def _from_shared(config: Config, shared: SharedCopy, revision: str | None) -> Ma
             "Use those, or set data.prepared to a new folder."
         )
     shared.check_settings(_settings(config))
-    dataset = shared.fetch()
-    source = _matching_source(data, shared, dataset) if data.has_source else dataset.as_source()
-    return Material(source, manifest["annotations"], manifest["preprocessing"], lambda: dataset)
-
-
-def _matching_source(data: DataConfig, shared: SharedCopy, dataset: PreparedDataset) -> Dataset:
-    if _is_generated(data):
+    source = None
+    if _is_generated(data):  # Another processor may render them a little differently.
         with building(folder := source_folder(data)):
             shared.fetch_scenes(folder)
-    source = read_source(data)
-    if data.skip_broken:
-        kept = {example.id for example in dataset.as_source().examples}
-        examples = tuple(example for example in source.examples if example.id in kept)
-        if skipped := len(source.examples) - len(examples):
-            logger.warning("Skipping %s examples that %s lacks.", f"{skipped:,}", shared.path)
-        source = Dataset(source.format, source.folder, examples)
-    if source.fingerprint() != dataset.manifest["annotations"]:
+        source = read_annotations(data)
+    elif data.has_source and _is_outdated(shared, source := read_undivided(config)):
+        return None
+
+    dataset = shared.fetch()
+    stored = dataset.as_source()
+    source = _matching(source, stored, shared, data.skip_broken) if source else stored
+    precedent = recall(source) if recall else None
+    if not (source.is_divided or (precedent and precedent.record.recall(source))):
+        precedent = Precedent(SplitRecord.of(stored), is_own=False)
+    source = divided(source, precedent)
+    if data.has_source or source.examples != stored.examples:
+        dataset = dataset.divided_as(source)
+    annotations, contents = dataset.manifest["annotations"], dataset.manifest.get("contents")
+    return Material(source, annotations, contents, manifest["preprocessing"], lambda: dataset)
+
+
+def _is_outdated(shared: SharedCopy, source: Dataset) -> bool:
+    made_from = read_contents(shared.path)
+    if other := [name for name, own in source.contents.items() if made_from.get(name, own) != own]:
+        reason = f"was made from other images than those here, such as {other[0]}"
+    elif not made_from and source.contents_fingerprint():
+        reason = "does not say which images it was made from"
+    else:
+        return False
+    logger.warning(
+        "%s %s, so it is not used. Set data.prepared to a new folder to keep the new features.",
+        shared.path,
+        reason,
+    )
+    return True
+
+
+def _matching(source: Dataset, stored: Dataset, shared: SharedCopy, skip_broken: bool) -> Dataset:
+    """`source` with the copy's contents, if it has the copy's examples in whichever splits."""
+    held = {example.id: example.images for example in stored.examples}
+    examples = tuple(e for e in source.examples if e.id in held or not skip_broken)
+    if skipped := len(source.examples) - len(examples):
+        logger.warning("Skipping %s examples that %s lacks.", f"{skipped:,}", shared.path)
+    captions = {example.id: example.captions for example in examples}
+    if captions != {example.id: example.captions for example in stored.examples}:
         raise InputError(
             f"{shared.path} holds other examples or captions than {source.folder}. "
             "Set data.prepared to a new folder."
         )
-    return source
+    # An image may lie in another folder here, or in none.
+    contents = {
+        name: stored.contents[theirs]
+        for example in examples
+        for name, theirs in zip(example.images, held[example.id], strict=True)
+        if theirs in stored.contents
+    }
+    return dataclasses.replace(source, examples=examples, contents=contents)
 
 
 def _has_features_of(config: Config, manifest: Mapping[str, Any], revision: str | None) -> bool:

@@ -1,8 +1,18 @@
-"""Searching for the most similar vectors, in blocks, so that no all-pairs matrix is held."""
+"""Searching for the most similar vectors on the devices, in blocks, with no all-pairs matrix."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
 import numpy as np
 
+from jaxcap.training import parallel
+from jaxcap.training.precision import in_full_float32
+
 _SIMILARITIES_PER_BLOCK = 2**24
+_FEWEST_QUERIES = 128  # On each device. With fewer, reading the keys takes most of the time.
 
 
 def nearest_neighbours(vectors: np.ndarray, count: int) -> np.ndarray:
@@ -21,7 +31,7 @@ def best_matches(
 ) -> np.ndarray:
     """For each of `queries [N, D]`, the `count` items with the highest dot product, best first.
 
-    Returns fewer columns if there are fewer items.
+    Returns fewer columns if there are fewer items. Of items that tie, the earlier comes first.
 
     Args:
       keys: `[M, D]`, those of one item after the other. An item matches as its best key does.
@@ -29,23 +39,32 @@ def best_matches(
       skip_own: Whether to keep query i from finding item i.
     """
     sizes = np.ones(len(keys), int) if keys_per_item is None else keys_per_item
-    firsts, count = np.cumsum(sizes) - sizes, min(count, len(sizes) - skip_own)
-    # Each item's first key, then each one's second, and so on: whole matrices reduce fastest.
-    holders = [np.flatnonzero(sizes > rank) for rank in range(sizes.max())]
-    layers = [keys[firsts[items] + rank].T for rank, items in enumerate(holders)]
-
+    count = min(count, len(sizes) - skip_own)
     matches = np.empty((len(queries), count), np.int32)
-    block_size = max(1, _SIMILARITIES_PER_BLOCK // len(sizes))
-    for start in range(0, len(queries), block_size):
-        block = slice(start, start + block_size)
-        negated = -queries[block]
-        distances = negated @ layers[0]
-        for items, layer in zip(holders[1:], layers[1:], strict=True):
-            columns = slice(None) if len(items) == len(sizes) else items
-            distances[:, columns] = np.minimum(distances[:, columns], negated @ layer)
-        if skip_own:
-            np.fill_diagonal(distances[:, block], np.inf)
-        best = np.argpartition(distances, max(count - 1, 0), axis=1)[:, :count]
-        order = np.take_along_axis(distances, best, axis=1).argsort(axis=1, kind="stable")
-        matches[block] = np.take_along_axis(best, order, axis=1)
+    if not count:
+        return matches
+    devices, ends = parallel.device_count(), np.cumsum(sizes, dtype=np.int32)
+    search = _search_in_parallel(count, int(sizes.max()), devices)
+    items = parallel.replicate((keys, (ends - sizes).astype(np.int32), ends - 1), devices)
+    block = devices * max(_SIMILARITIES_PER_BLOCK // len(keys), _FEWEST_QUERIES)
+    for places, real in parallel.even_batches(len(queries), block, devices):
+        own = places if skip_own else np.full_like(places, -1)
+        matches[places[:real]] = search(items, (queries[places], own))[:real]
     return matches
+
+
+@functools.cache
+def _search_in_parallel(count: int, most_keys: int, devices: int) -> Callable:
+    @in_full_float32
+    def search(items: Any, block: tuple[jax.Array, jax.Array]) -> jax.Array:
+        (keys, firsts, lasts), (queries, own) = items, block
+        by_key = keys @ queries.T
+
+        def with_next_key(rank: int, best: jax.Array) -> jax.Array:
+            return jnp.maximum(best, by_key[jnp.minimum(firsts + rank, lasts)])
+
+        by_item = jax.lax.fori_loop(1, most_keys, with_next_key, by_key[firsts]).T
+        is_own = own[:, None] == jnp.arange(len(firsts))
+        return jax.lax.top_k(jnp.where(is_own, -jnp.inf, by_item), count)[1]
+
+    return parallel.map_in_parallel(search, devices)

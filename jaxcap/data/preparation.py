@@ -1,22 +1,21 @@
 """From a config to its prepared dataset, doing only the work that is not in the cache."""
 
 import collections
-import dataclasses
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxcap.cache import building, cache_folder, fingerprint
+from jaxcap.cache import building, cache_folder, fingerprint, is_intact, reopen, seal
 from jaxcap.config import Config, DataConfig
 from jaxcap.data import prepared
+from jaxcap.data.division import Recall, divided, identified, photo_entries
 from jaxcap.data.screening import some_of, without_broken
 from jaxcap.datasets import Dataset, read_dataset
-from jaxcap.datasets.drawing import with_seeded_splits
 from jaxcap.errors import InputError
 from jaxcap.features.backbone import Backbone
 from jaxcap.features.precomputed import Importer, is_precomputed
 from jaxcap.features.source import Entry, FeatureSource
-from jaxcap.files import as_path
+from jaxcap.files import as_path, exists
 from jaxcap.models.registry import images_per_example
 from jaxcap.scenes.settings import GENERATOR_VERSION
 
@@ -35,18 +34,32 @@ def source_folder(data: DataConfig) -> Path:
     return cache_folder() / "scenes" / key
 
 
-def read_source(data: DataConfig) -> Dataset:
-    """The dataset that `data` names, generated first if need be."""
+def read_annotations(data: DataConfig) -> Dataset:
+    """The dataset that `data` names as its reader gives it, generated first if need be."""
     folder = source_folder(data)
     if data.path is None and data.scenes is not None:
         from jaxcap.scenes.generation import generate_dataset
 
         with building(folder):
-            generate_dataset(data.scenes, folder)
-    dataset = read_dataset(folder, data.columns)
-    if dataset.examples[0].split:
+            if not is_intact(folder):
+                generate_dataset(data.scenes, folder, mend=True)
+                seal(folder)
+    return read_dataset(folder, data.columns, data.encoding)
+
+
+def read_undivided(config: Config) -> Dataset:
+    """With the contents of those images, or of those precomputed features, that are here."""
+    dataset, path = read_annotations(config.data), config.features.path
+    if path is None:
+        return identified(dataset, photo_entries(dataset))
+    if not exists(as_path(path)):
         return dataset
-    return dataclasses.replace(dataset, examples=tuple(with_seeded_splits(dataset.examples)))
+    return identified(dataset, open_features(config).locate(dataset.folder, dataset.image_names()))
+
+
+def read_source(config: Config) -> Dataset:
+    """The dataset as a new run would divide it. It loads no backbone."""
+    return divided(read_undivided(config))
 
 
 def open_features(config: Config, revision: str | None = None) -> FeatureSource:
@@ -63,14 +76,18 @@ def open_features(config: Config, revision: str | None = None) -> FeatureSource:
     return importer
 
 
-def open_inputs(config: Config, revision: str | None = None) -> tuple[Dataset, FeatureSource]:
+def open_inputs(
+    config: Config, revision: str | None = None, recall: Recall | None = None
+) -> tuple[Dataset, FeatureSource]:
     """The examples to use and their features, the quicker first so that a mistake shows early."""
     if config.data.path is None and config.data.scenes is not None:
         features = open_features(config, revision)
-        dataset = read_source(config.data)
+        dataset = read_annotations(config.data)
     else:
-        dataset = read_source(config.data)
+        dataset = read_annotations(config.data)
         features = open_features(config, revision)
+    dataset = identified(dataset, features.locate(dataset.folder, dataset.image_names()))
+    dataset = divided(dataset, recall(dataset) if recall else None)
     return skip_broken(dataset, features) if config.data.skip_broken else dataset, features
 
 
@@ -93,15 +110,18 @@ def skip_broken(dataset: Dataset, features: FeatureSource) -> Dataset:
 def prepare(dataset: Dataset, features: FeatureSource) -> prepared.PreparedDataset:
     entries = features.locate(dataset.folder, dataset.image_names())
     _check_present(entries, features)
+    dataset = identified(dataset, entries)
     examples = [vars(example) for example in dataset.examples]
-    key = fingerprint([_KEY_VERSION, examples, features.recipe])
-    # The unfinished folder's name ignores the images' stamps, so that it outlives a mended image.
+    key = fingerprint([_KEY_VERSION, examples, dataset.is_drawn, features.recipe, features.variant])
+    # The unfinished folder's name ignores the images' contents, so that it outlives a mended image.
     unfinished = cache_folder() / "prepared" / f"{key}-unfinished"
-    folder = unfinished.with_name(fingerprint([key, [entry.stamp for entry in entries]]))
+    folder = unfinished.with_name(fingerprint([key, [entry.content for entry in entries]]))
     with building(unfinished):
-        if not folder.exists():
+        if not is_intact(folder):
+            reopen(folder, unfinished)
             logger.info("Preparing %s in %s", dataset.folder, folder)
             prepared.write_prepared(unfinished, dataset, entries, features)
+            seal(unfinished)
             unfinished.rename(folder)
     return prepared.PreparedDataset(folder)
 

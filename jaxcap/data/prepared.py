@@ -4,13 +4,17 @@ prepared.json     format version, splits and how the features were made
 examples/         the TFDS dataset
 features/         float16 shards
 pooled.npy        each image's mean feature, by which similar images are found
+contents.json     the digest of each image, or of its precomputed features
 statistics.json   the features' mean and scale over the training images
 """
 
+import copy
+import functools
 import itertools
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +25,12 @@ from jaxcap.datasets import Dataset
 from jaxcap.features.grids import Features
 from jaxcap.features.source import Entry, FeatureSource
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.files import check_format_version, read_json, write_json
+from jaxcap.files import check_format_version, exists, read_json, write_json
 from jaxcap.progress import progress_bar
 
 FORMAT_VERSION = 2  # Adds regions. Grids are still stored as, and called, version 1.
 MANIFEST = "prepared.json"
+CONTENTS = "contents.json"
 
 
 class PreparedDataset:
@@ -37,6 +42,20 @@ class PreparedDataset:
         # Each image's mean feature, as a grid of one cell.
         self.pooled = Features.whole(np.load(folder / "pooled.npy", mmap_mode="r")[:, None, None])
         self.statistics = FeatureStatistics.load(folder / "statistics.json")
+        self._source: Dataset | None = None  # If it is divided otherwise than the records.
+
+    @functools.cached_property
+    def contents(self) -> dict[str, str]:
+        return read_contents(self.folder)
+
+    def divided_as(self, source: Dataset) -> "PreparedDataset":
+        """The same examples and features, in the splits and the order of `source`."""
+        if source.fingerprint() == self.manifest["annotations"]:
+            return self
+        divided = copy.copy(self)
+        divided.manifest = self.manifest | _of_examples(source)
+        divided._source, divided.contents = source, dict(source.contents)
+        return divided
 
     @property
     def scorable_splits(self) -> list[str]:
@@ -47,7 +66,16 @@ class PreparedDataset:
     def split(self, name: str) -> Split:
         from jaxcap.data.records import read_records  # Imports TensorFlow.
 
-        examples, rows = read_records(self.folder, name)
+        if self._source:
+            rows_of = {
+                example.id: rows
+                for stored in read_json(self.folder / MANIFEST)["splits"]
+                for example, rows in zip(*read_records(self.folder, stored), strict=True)
+            }
+            examples = [example for example in self._source.examples if example.split == name]
+            rows = np.array([rows_of[example.id] for example in examples])
+        else:
+            examples, rows = read_records(self.folder, name)
         pooled = self.pooled.values[rows[:, 0], 0, 0]
         return Split(name, examples, rows, self.statistics.standardise(pooled))
 
@@ -55,7 +83,13 @@ class PreparedDataset:
         """The examples that this was prepared from, split by split. Their images are absent."""
         splits = (self.split(name).examples for name in self.manifest["splits"])
         examples = tuple(itertools.chain(*splits))
-        return Dataset(self.manifest["source_format"], self.folder, examples)
+        layout, is_drawn = self.manifest["source_format"], self.manifest.get("is_drawn", False)
+        return Dataset(layout, self.folder, examples, self.contents, is_drawn)
+
+
+def read_contents(folder: Path) -> dict[str, str]:
+    """Empty for a prepared dataset that does not say what it was made from."""
+    return read_json(folder / CONTENTS) if exists(folder / CONTENTS) else {}
 
 
 def write_prepared(
@@ -73,15 +107,24 @@ def write_prepared(
 
     shutil.rmtree(folder / "examples", ignore_errors=True)
     write_records(folder, dataset.examples, row_of)
+    write_json(folder / CONTENTS, dataset.contents)
     manifest = {
         "format_version": FORMAT_VERSION if source.shape[0] is None else 1,
         "source_format": dataset.format,
-        "annotations": dataset.fingerprint(),
-        "splits": dataset.counts(),
+        **_of_examples(dataset),
         "backbone": source.origin,
         "preprocessing": source.recipe,
     }
     write_json(folder / MANIFEST, manifest)
+
+
+def _of_examples(dataset: Dataset) -> dict[str, Any]:
+    return {
+        "annotations": dataset.fingerprint(),
+        "contents": dataset.contents_fingerprint(),
+        "splits": dataset.counts(),
+        "is_drawn": dataset.is_drawn,
+    }
 
 
 def _write_means(folder: Path, training_rows: set[int], channels: int) -> None:

@@ -17,7 +17,6 @@ from jaxcap.data.similarity import SCORED_NEIGHBOURS, Similarity, by_features
 from jaxcap.data.split import Split
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features, FeatureStore
-from jaxcap.text.verbatim import splitter
 from jaxcap.text.vocabulary import PAD, Vocabulary, padded_captions
 
 _ORDER_STREAM, _CAPTION_STREAM = range(2)
@@ -37,7 +36,7 @@ class Sampler:
     ):
         self._config, self._vocabulary_size = config, len(vocabulary)
         self.features, self.batch_size = features, config.train.batch_size
-        words_of = splitter(config.data.verbatim)
+        words_of = vocabulary.splitter(config.data.verbatim)
         captions = [
             [vocabulary.encode(words) for words in map(words_of, example.captions) if words]
             for example in split.examples
@@ -52,7 +51,7 @@ class Sampler:
         self.captions = [captions[index] for index in usable]
         self.split = split.subset(usable)
         longest = max(len(caption) for encoded in self.captions for caption in encoded)
-        self._length = min(longest, config.data.max_caption_length or longest) + 1
+        self._length = min(longest, config.data.longest_caption) + 1
         self._neighbours = similarity(self.split, max(CANDIDATES, size)) if size > 1 else None
         if self._neighbours is not None and self._neighbours.shape[1] < size - 1:
             raise InputError(

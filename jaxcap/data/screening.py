@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from jaxcap.cache import cache_folder, fingerprint
+from jaxcap.cache import cache_folder, fingerprint, read_cached
 from jaxcap.datasets import Dataset
 from jaxcap.errors import InputError
 from jaxcap.features.source import Entry, FeatureSource
-from jaxcap.files import read_json, write_json
+from jaxcap.files import write_json
 from jaxcap.progress import progress_bar
 
 _CHUNK = 1024
@@ -50,9 +50,10 @@ def _faults(
 
     The cache remembers which were sound. The others are tried again: a right to read may have come.
     """
-    key = fingerprint([source.recipe, [(entry.address, entry.stamp) for entry in entries]])
+    key = fingerprint([source.recipe, source.variant, [entry.content for entry in entries]])
     file = cache_folder() / "screened" / f"{key}.json"
-    suspects = read_json(file) if file.exists() else range(len(entries))
+    if (suspects := read_cached(file)) is None:
+        suspects = range(len(entries))
     found = pool.map(Entry.fault, [entries[place] for place in suspects])
     faults = {place: fault for place, fault in zip(suspects, found, strict=True) if fault}
     write_json(file, list(faults))

@@ -11,19 +11,19 @@ NNNNN-key.json   the images that were left out, if any, and why
 import bisect
 import functools
 import itertools
+import zipfile
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from jaxcap.cache import check_disk_space, fingerprint
+from jaxcap.cache import check_disk_space, discard, fingerprint
 from jaxcap.data.array_file import appending, read_pieces
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed import is_precomputed
-from jaxcap.features.source import Entry, FeatureSource
+from jaxcap.features.source import Entry, FeatureSource, contents_of, for_each
 from jaxcap.files import read_json, replacing, write_json
 from jaxcap.progress import progress_bar
 
@@ -92,25 +92,27 @@ def write_shards(
 ) -> dict[int, str]:
     """Stores the features of `entries`, keeping the shards that an earlier try completed.
 
-    A shard is named after its images' stamps, so mending one image costs only its own shard.
+    A shard is named after its images' contents, so mending one image costs only its own shard.
 
     Returns:
       With `skip_broken`, the fault of each entry that was left out, by its place.
     """
-    shards = {}
+    shards, contents = {}, contents_of(entries)
     for number, start in enumerate(range(0, len(entries), ROWS_PER_SHARD)):
-        own = entries[start : start + ROWS_PER_SHARD]
-        shards[folder / f"{number:05d}-{fingerprint([entry.stamp for entry in own])}.npy"] = own
+        rows = slice(start, start + ROWS_PER_SHARD)
+        name = f"{number:05d}-{fingerprint([source.variant, contents[rows]])}.npy"
+        shards[folder / name] = entries[rows]
     for file in list(folder.glob("*")):
         if file.with_suffix(".npy") not in shards:
             file.unlink()
 
-    lacking = {file: own for file, own in shards.items() if not file.exists()}
+    lacking = {file: own for file, own in shards.items() if not _is_stored(file)}
     to_read = list(itertools.chain(*lacking.values()))
     means = 4 * source.shape[-1] * len(entries)  # Which are stored next.
     check_disk_space(folder, len(to_read) * source.typical_bytes(to_read) + means)
     if not skip_broken:
-        _glance_at(to_read)
+        # Refuses a file that is too large or no image at all, before hours go into the others.
+        for_each(lambda entry: entry.glance and entry.glance(), to_read, "Opening images")
     work = "Importing features" if is_precomputed(source.recipe) else "Extracting features"
     with progress_bar(work, len(entries), "image", initial=len(entries) - len(to_read)) as bar:
         for file, own in lacking.items():
@@ -123,16 +125,19 @@ def write_shards(
     }
 
 
-def _glance_at(entries: Sequence[Entry]) -> None:
-    """Refuses a file that is too large or no image at all, before hours go into the others."""
-    glances = [entry.glance for entry in entries if entry.glance]
-    with (
-        ThreadPoolExecutor() as pool,
-        progress_bar("Opening images", len(glances), "image", transient=True) as bar,
-    ):
-        for start in range(0, len(glances), ROWS_PER_SHARD):
-            for _ in pool.map(lambda glance: glance(), glances[start : start + ROWS_PER_SHARD]):
-                bar.update()
+def _is_stored(file: Path) -> bool:
+    if not file.exists():
+        return False
+    try:
+        _Shard(file)
+        if file.with_suffix(".json").exists():
+            read_json(file.with_suffix(".json"))
+    except FileNotFoundError:
+        return False
+    except (EOFError, ValueError, zipfile.BadZipFile):
+        discard(file)
+        return False
+    return True
 
 
 def _write_shard(

@@ -13,7 +13,16 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from jaxcap.cache import building, cache_folder, check_disk_space, fingerprint
+from jaxcap.cache import (
+    building,
+    cache_folder,
+    check_disk_space,
+    fingerprint,
+    is_intact,
+    reopen,
+    seal,
+    size_of,
+)
 from jaxcap.data import prepared
 from jaxcap.errors import InputError
 from jaxcap.files import (
@@ -95,13 +104,15 @@ class SharedCopy:
         folder = cache_folder() / "prepared" / key
         unfinished = folder.with_name(f"{key}-unfinished")
         with building(unfinished):
-            if not folder.exists():
-                lacking = {n: size for n, size in sizes.items() if not (unfinished / n).exists()}
+            if not is_intact(folder):
+                reopen(folder, unfinished)
+                lacking = {n: s for n, s in sizes.items() if size_of(unfinished / n) != s}
                 check_disk_space(unfinished, total := sum(lacking.values()))
                 with progress_bar("Copying the prepared dataset", total, "B") as bar:
                     for name, size in lacking.items():
                         self._fetch_file(name, size, unfinished / name)
                         bar.update(size)
+                seal(unfinished)
                 unfinished.rename(folder)
         return prepared.PreparedDataset(folder)
 
@@ -116,6 +127,7 @@ class SharedCopy:
                 archive.extractall(unfinished)
         except zipfile.BadZipFile:
             raise self._incomplete(packed.name) from None
+        seal(unfinished)
         unfinished.rename(folder)
 
     def _fetch_file(self, name: str, size: int, target: Path) -> None:

@@ -1,59 +1,82 @@
 """A split for data that states none."""
 
-import dataclasses
 import hashlib
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Mapping
 
-from jaxcap.datasets.example import Example
+from jaxcap.datasets.example import SPLITS, Dataset, Example
 
 HELD_OUT_SHARE = 0.1  # For validation, and again for testing.
 MAX_HELD_OUT = 5000
-_SEED = b"jaxcap split 1"
+
+# Runs are compared on this split, so its seed and recipe must never change.
+_SEED = b"jaxcap split 2"
+
+Cluster = list[Example]
 
 
-def with_seeded_splits(examples: Sequence[Example]) -> list[Example]:
-    """Splits by the ids, keeping together the examples that share an image.
+def draw_splits(
+    dataset: Dataset, marks: Mapping[str, tuple[str, ...]], known: Mapping[str, str]
+) -> dict[str, str]:
+    """Each id's split. Examples that share an image, or a copy of one, stay together.
+
+    Args:
+      marks: For each photo that can be read, digests that its copies share. The first decides its
+        place in the draw, which therefore depends on neither its name nor the order of the rows.
+      known: The ids that have a split already. Those that share an image with them follow.
+    """
+
+    def place(example: Example) -> bytes:
+        names = [marks[n][0] if n in marks else posixpath.basename(n) for n in example.images]
+        return hashlib.sha256(_SEED + ascii(names).encode()).digest()
+
+    splits: dict[str, str] = {}
+    free = []
+    for cluster in clusters_of(dataset, marks):
+        if taken := {known[example.id] for example in cluster if example.id in known}:
+            splits |= {example.id: min(taken, key=SPLITS.index) for example in cluster}
+        else:
+            free.append(cluster)
+    return splits | hold_out(sorted(free, key=lambda cluster: min(map(place, cluster))))
+
+
+def hold_out(clusters: list[Cluster]) -> dict[str, str]:
+    """Fills the test split and then the validation split from the start of `clusters`.
 
     An example without a caption cannot be scored, so it is never held out.
     """
-    captioned = {e.id for e in examples if any(map(str.strip, e.captions))}
-    clusters = sorted(
-        _clusters(examples),
-        key=lambda ids: hashlib.sha256(_SEED + ascii(min(ids)).encode()).digest(),
-    )
-    quota = max(1, min(round(HELD_OUT_SHARE * len(captioned)), MAX_HELD_OUT))
-    sizes = {"test": 0, "val": 0}
-    split_of: dict[str, str] = {}
-    largest = max(
-        reversed(clusters), key=lambda ids: len(captioned.intersection(ids)), default=None
-    )
-    clusters = list(filter(captioned.issuperset, clusters))
-    # Whole clusters may not fit the quota. A split that stays empty then takes the smallest one.
+    counts = [sum(any(map(str.strip, e.captions)) for e in cluster) for cluster in clusters]
+    quota = max(1, min(round(HELD_OUT_SHARE * sum(counts)), MAX_HELD_OUT))
+    largest = max(reversed(range(len(clusters))), key=counts.__getitem__, default=None)
+    split_of = dict.fromkeys(range(len(clusters)), "train")
+    eligible = [n for n, own in enumerate(clusters) if counts[n] == len(own) and n != largest]
     for split in ("test", "val"):
-        free = [ids for ids in clusters if ids is not largest and ids[0] not in split_of]
-        for ids in free:
-            if sizes[split] + len(ids) <= quota:
-                sizes[split] += len(ids)
-                split_of.update(dict.fromkeys(ids, split))
-        if free and not sizes[split]:
-            split_of.update(dict.fromkeys(min(free, key=len), split))
-    return [dataclasses.replace(e, split=split_of.get(e.id, "train")) for e in examples]
+        free, size = [n for n in eligible if split_of[n] == "train"], 0
+        for n in free:
+            if size + counts[n] <= quota:
+                size += counts[n]
+                split_of[n] = split
+        if free and not size:  # No whole cluster fits the quota.
+            split_of[min(free, key=counts.__getitem__)] = split
+    return {example.id: split_of[n] for n, cluster in enumerate(clusters) for example in cluster}
 
 
-def _clusters(examples: Sequence[Example]) -> list[list[str]]:
-    """The ids of each set of examples that shared images connect."""
+def clusters_of(dataset: Dataset, marks: Mapping[str, tuple[str, ...]]) -> list[Cluster]:
+    """The sets of examples that shared images connect."""
     parent: dict[str, str] = {}
 
-    def root(image: str) -> str:
-        while (above := parent.setdefault(image, image)) != image:
-            parent[image] = parent[above]
-            image = parent[image]
-        return image
+    def root(key: str) -> str:
+        while (above := parent.setdefault(key, key)) != key:
+            parent[key] = parent[above]
+            key = parent[key]
+        return key
 
-    for example in examples:
-        for image in example.images[1:]:
-            parent[root(image)] = root(example.images[0])
-    clusters: dict[str, list[str]] = {}
-    for example in examples:
-        clusters.setdefault(root(example.images[0]), []).append(example.id)
+    for example in dataset.examples:
+        first = dataset.key_of(example.images[0])
+        for name in example.images:
+            for key in (dataset.key_of(name), *marks.get(name, ())):
+                parent[root(key)] = root(first)
+    clusters: dict[str, Cluster] = {}
+    for example in dataset.examples:
+        clusters.setdefault(root(dataset.key_of(example.images[0])), []).append(example)
     return list(clusters.values())

@@ -9,6 +9,12 @@ from jaxcap.cache import fingerprint
 
 SPLITS = ("train", "val", "test")
 
+_NAMED = "name:"
+
+
+def is_digest(key: str) -> bool:
+    return not key.startswith(_NAMED)
+
 
 @dataclasses.dataclass(frozen=True)
 class Example:
@@ -26,6 +32,13 @@ class Dataset:
     format: str
     folder: Path
     examples: tuple[Example, ...]
+    # By an image's name, the digest of its file or of its precomputed features, if those are here.
+    contents: Mapping[str, str] = dataclasses.field(default_factory=dict, repr=False)
+    is_drawn: bool = False  # Whether jaxcap chose the split.
+
+    @property
+    def is_divided(self) -> bool:
+        return bool(self.examples[0].split)
 
     @property
     def images_per_example(self) -> int:
@@ -34,6 +47,24 @@ class Dataset:
     def image_names(self) -> list[str]:
         """Each image once, in order of first use."""
         return list(dict.fromkeys(name for example in self.examples for name in example.images))
+
+    def key_of(self, image: str) -> str:
+        """What an image shares with its copies: its digest, or for lack of one its name."""
+        return self.contents.get(image) or _NAMED + image
+
+    def keys_of(self, example: Example) -> tuple[str, ...]:
+        return tuple(map(self.key_of, example.images))
+
+    def with_splits(self, splits: Mapping[str, str]) -> "Dataset":
+        """With the examples of these ids in the splits that jaxcap has chosen for them."""
+        examples = (dataclasses.replace(e, split=splits.get(e.id, e.split)) for e in self.examples)
+        return dataclasses.replace(self, examples=tuple(examples), is_drawn=True)
+
+    def contents_fingerprint(self) -> str | None:
+        """Names the images' contents, the splits and the captions. None if an image is absent."""
+        if not all(name in self.contents for name in self.image_names()):
+            return None
+        return fingerprint([(self.keys_of(e), e.split, e.captions) for e in self.examples])
 
     def fingerprint(self) -> str:
         """Names the ids, splits and captions. Runs store it, so its recipe must never change."""

@@ -6,13 +6,14 @@ The rest of jaxcap reads images from files, so they are copied out into the cach
 import dataclasses
 from pathlib import Path
 
-from jaxcap.cache import building, cache_folder, fingerprint
+from jaxcap.cache import building, cache_folder, fingerprint, is_intact, seal
 from jaxcap.datasets.example import Dataset, Example
 from jaxcap.datasets.paths import visible_files
 from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.splits import split_called
 from jaxcap.errors import InputError
-from jaxcap.files import absolute, file_stamp, read_json, write_json
+from jaxcap.files import read_json, write_json
+from jaxcap.identity import stamp_of
 
 FORMAT = "tfds"
 LAYOUT = "a prepared TFDS dataset"
@@ -66,12 +67,13 @@ def _find_versions(path: Path) -> list[Path]:
 
 
 def _copied(source: Path) -> Path:
-    """The cache's copy of the dataset. It counts only once its index is there."""
-    files = [(file.name, *file_stamp(file)) for file in visible_files(source)]
-    folder = cache_folder() / "tfds" / fingerprint([_COPY_VERSION, str(absolute(source)), files])
+    """The cache's copy of the dataset."""
+    files = list(map(stamp_of, visible_files(source)))
+    folder = cache_folder() / "tfds" / fingerprint([_COPY_VERSION, files])
     with building(folder):
-        if not (folder / _INDEX).exists():
+        if not is_intact(folder):
             from jaxcap.datasets.tfds_export import export  # Imports TensorFlow.
 
             write_json(folder / _INDEX, export(source, folder))
+            seal(folder)
     return folder

@@ -1,6 +1,5 @@
 """A pretrained network with its preprocessing: image files in, feature grids out."""
 
-import functools
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,11 +14,13 @@ from jaxcap.errors import InputError
 from jaxcap.features import dinov2, resnet
 from jaxcap.features.extraction import IMAGENET_DEVIATION, IMAGENET_MEAN, Extractor, forward
 from jaxcap.features.grids import Features
-from jaxcap.features.images import check_image_header, load_image
-from jaxcap.features.listing import file_stamp, files_under, is_feature_file, is_photo
+from jaxcap.features.listing import files_under, is_feature_file, is_photo
+from jaxcap.features.photos import photo_entry
 from jaxcap.features.source import Entry
 from jaxcap.features.weights import Weights, find_weights
-from jaxcap.files import PathLike, as_path
+from jaxcap.files import PathLike
+
+_LOADER_VERSION = 2  # Raise it whenever some file loads as other pixels.
 
 
 class Backbone:
@@ -43,6 +44,10 @@ class Backbone:
             "mean": list(IMAGENET_MEAN),
             "deviation": list(IMAGENET_DEVIATION),
         }
+
+    @property
+    def variant(self) -> int:
+        return _LOADER_VERSION
 
     @property
     def origin(self) -> dict[str, Any]:
@@ -83,14 +88,7 @@ class Backbone:
                 f"{path} holds features, and this run makes its own with {self.config.backbone}. "
                 "Name the image instead.",
             )
-        try:
-            stamp = file_stamp(as_path(path))
-        except (OSError, ValueError):
-            return Entry.missing(path, f"The image {path} does not exist. Check the path.")
-        load = functools.partial(
-            load_image, path, self.config.image_height, self.config.image_width
-        )
-        return Entry(path, stamp, load, functools.partial(check_image_header, path))
+        return photo_entry(path, self.config.image_height, self.config.image_width)
 
 
 def _load_network(

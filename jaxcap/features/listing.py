@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jaxcap.files import PathLike, in_bucket, names_in
-from jaxcap.files import file_stamp as file_stamp
 
-# Pillow reads HEIC only with a plugin, but a phone's photos must be reported, not overlooked.
 _PHOTO = re.compile(r"\.(jpe?g|jfif|png|bmp|gif|tiff?|webp|p[bgnp]m|jp2|avif|hei[cf])$", re.I)
 _FEATURE_FILE = re.compile(r"\.(np[yz]|h5|hdf5?|tsv(\.\d+)?)$", re.I)
 

@@ -2,23 +2,30 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
 from jaxcap.files import PathLike
+from jaxcap.progress import progress_bar
+
+T = TypeVar("T")
+
+_CHUNK = 64
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True)
 class Entry:
     """One image as a source has found it, not yet read."""
 
     address: str  # As `jaxcap caption` takes it.
-    stamp: Any  # JSON that stands in for the content. None if there is nothing to read.
+    digest: Callable[[], str] | None  # Of the content. None if there is nothing to read.
     load: Callable[[], Any]
     # Raises the faults that show without reading it all.
     glance: Callable[[], Any] | None = None
+    _content: list[str | None] = dataclasses.field(default_factory=list, compare=False)
 
     @classmethod
     def missing(cls, address: str, message: str) -> Self:
@@ -29,7 +36,18 @@ class Entry:
 
     @property
     def is_missing(self) -> bool:
-        return self.stamp is None
+        return self.digest is None
+
+    @property
+    def content(self) -> str | None:
+        """The digest, or None if the image cannot be read."""
+        # Before Python 3.12, all threads would share the one lock of a `cached_property`.
+        if not self._content:
+            try:
+                self._content.append(self.digest() if self.digest else None)
+            except (InputError, OSError):
+                self._content.append(None)
+        return self._content[0]
 
     def attempt(self) -> Any:
         """What `load` returns, or the `InputError` that it raises."""
@@ -47,6 +65,10 @@ class FeatureSource(Protocol):
     @property
     def recipe(self) -> dict[str, Any]:
         """What kind of features these are. A run works on any that have its recipe."""
+
+    @property
+    def variant(self) -> Any:
+        """What else decides the stored values, though no run is bound to it."""
 
     @property
     def origin(self) -> dict[str, Any]:
@@ -70,6 +92,24 @@ class FeatureSource(Protocol):
 
     def typical_bytes(self, entries: Sequence[Entry]) -> int:
         """About how much disk the features of one of `entries` take."""
+
+
+def contents_of(entries: Sequence[Entry]) -> list[str | None]:
+    return for_each(lambda entry: entry.content, entries, "Identifying images")
+
+
+def for_each(function: Callable[[Entry], T], entries: Sequence[Entry], work: str) -> list[T]:
+    """Maps in threads, with a progress bar."""
+    chunks = [entries[start : start + _CHUNK] for start in range(0, len(entries), _CHUNK)]
+    results: list[T] = []
+    with (
+        ThreadPoolExecutor() as pool,
+        progress_bar(work, len(entries), "image", transient=True) as bar,
+    ):
+        for done in pool.map(lambda chunk: list(map(function, chunk)), chunks):
+            results += done
+            bar.update(len(done))
+    return results
 
 
 def read_all(source: FeatureSource, entries: Sequence[Entry]) -> Iterator[Features]:

@@ -4,24 +4,26 @@ Each chunk's captions are kept in the cache under a name made of all that decide
 how work resumes after a kill, and how a changed run, decoding or file is noticed.
 """
 
+import contextlib
 import functools
 import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxcap.cache import building, cache_folder, fingerprint
+from jaxcap.cache import building, cache_folder, fingerprint, read_cached
 from jaxcap.data.neighbours import nearest_neighbours
 from jaxcap.data.shards import FeatureShards, write_shards
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features, FeatureStore
-from jaxcap.features.source import Entry, FeatureSource
+from jaxcap.features.source import Entry, FeatureSource, contents_of
 from jaxcap.files import absolute, read_json, write_text
 from jaxcap.progress import progress_bar
 from jaxcap.runs.bulk_input import BulkInput
@@ -57,8 +59,7 @@ class BulkCaptioner:
         examples = {row.addresses: row.images for row in bulk.rows}
         if all(any(image.is_missing for image in own) for own in examples.values()):
             raise _nothing_readable(bulk, next(filter(None, map(Entry.fault, bulk.rows[0].images))))
-        folder = cache_folder() / "captions" / fingerprint(str(absolute(out)))
-        with building(folder):
+        with _progress_folder(out) as folder:
             outcomes = self._resume(list(examples.values()), folder)
         errors = [outcome.error for outcome in outcomes if outcome.error]
         if len(errors) == len(outcomes):
@@ -88,7 +89,8 @@ class BulkCaptioner:
         return [outcome for file in chunks for outcome in _read_chunk(file)]
 
     def _name_chunks(self, examples: Sequence[Example], folder: Path) -> dict[Path, range]:
-        stamps = [[(image.address, image.stamp) for image in own] for own in examples]
+        contents_of([image for own in examples for image in own])  # In threads.
+        stamps = [[(image.address, image.content) for image in own] for own in examples]
         # Any photo may be any other's neighbour.
         shared = fingerprint([self._identity(), stamps if self._narrator.neighbours_needed else []])
         chunks = {}
@@ -107,9 +109,11 @@ class BulkCaptioner:
         return [
             weights.hexdigest(),
             narrator.vocabulary.words,
+            narrator.no_change,
             repr(config.model),
             config.data.group_size,
             self._source.recipe,
+            self._source.variant,
             vars(config.decode) | {"batch_size": None},
             config.seed,
         ]
@@ -117,8 +121,8 @@ class BulkCaptioner:
     def _drop_stale(
         self, chunks: dict[Path, range], examples: Sequence[Example], folder: Path
     ) -> None:
-        kept = set(folder.glob("[!.]*.json"))
-        # A file can become readable with its stamp unchanged.
+        kept = {file for file in list(folder.glob("[!.]*.json")) if read_cached(file)}
+        # A file can become readable with its content unchanged.
         mended = {
             file
             for file in kept & set(chunks)
@@ -181,6 +185,18 @@ class BulkCaptioner:
             texts = self._narrator.describe(self._params, inputs.store, groups, first_place)
         remaining = iter(texts)
         return [_Outcome("" if error else next(remaining), error) for error in inputs.errors]
+
+
+@contextlib.contextmanager
+def _progress_folder(out: Path) -> Iterator[Path]:
+    """In the cache. Where that cannot be written, captioning works but does not resume."""
+    with contextlib.ExitStack() as stack:
+        try:
+            folder = cache_folder() / "captions" / fingerprint(str(absolute(out)))
+            stack.enter_context(building(folder))
+        except OSError:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        yield folder
 
 
 def _read_chunk(file: Path) -> list[_Outcome]:

@@ -36,7 +36,11 @@ class BulkInput:
 
 
 def read_input(
-    path: Path, source: FeatureSource, images_per_example: int, columns: Sequence[Columns]
+    path: Path,
+    source: FeatureSource,
+    images_per_example: int,
+    columns: Sequence[Columns],
+    encoding: str | None = None,
 ) -> BulkInput:
     """Opens no image. A table is read by the first of `columns` that fits it."""
     if not exists(path):
@@ -49,7 +53,7 @@ def read_input(
     elif is_photo(path) or (is_bottom_up(path) if is_tsv(path) else is_feature_file(path)):
         rows = _singles(path.parent, [path], source)
     else:
-        table = _read_table(path, columns)
+        table = _read_table(path, columns, encoding)
         headers, rows = table.table.headers, _table_rows(table, source)
     if not rows:
         raise InputError(f"{path} lists no images. Give it a row for each.")
@@ -128,11 +132,11 @@ def _paired(before: Sequence[str], after: Sequence[str]) -> list[tuple[str, str]
     return sorted(pairs)
 
 
-def _read_table(path: Path, choices: Sequence[Columns]) -> ImageTable:
+def _read_table(path: Path, choices: Sequence[Columns], encoding: str | None) -> ImageTable:
     errors = []
     for columns in choices:
         try:
-            return read_image_table(path, columns)
+            return read_image_table(path, columns, encoding)
         except InputError as error:
             errors.append(error)
     raise errors[0]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,7 +13,7 @@ from jaxcap import hosts
 from jaxcap.config import DecodeConfig
 from jaxcap.data.similarity import SCORED_NEIGHBOURS, Similarity, by_features
 from jaxcap.data.split import Split
-from jaxcap.datasets import Example
+from jaxcap.datasets import SPLITS, Example
 from jaxcap.errors import InputError, suggest
 from jaxcap.features.grids import FeatureStore
 from jaxcap.files import read_json, write_json
@@ -25,6 +26,8 @@ from jaxcap.runs.narrator import Narrator
 
 if TYPE_CHECKING:
     from jaxcap.data.prepared import PreparedDataset
+
+logger = logging.getLogger(__name__)
 
 _OF_HUMANS = ("cider", "dis_word_rate", "cider_rank", "cider_btw", "caption_length")
 
@@ -49,18 +52,28 @@ class Evaluation:
     origin: Origin | None = dataclasses.field(default=None, repr=False, compare=False)
     blocks: dict[str, list[float]] = dataclasses.field(default_factory=dict, repr=False)
     human: dict[str, float] = dataclasses.field(default_factory=dict)
+    shared_images: int | None = None  # None if the run's split is unknown.
+
+    def flattered_by(self, shared_images: int) -> "Evaluation":
+        """Notes how many of the split's images the run was trained or chosen on, and says so."""
+        if shared_images:
+            logger.warning(
+                "The run was trained or validated on %s of the %s split's images, which flatters "
+                "its scores there.",
+                f"{shared_images:,}",
+                self.split,
+            )
+        return dataclasses.replace(self, shared_images=shared_images)
 
     def save(self, folder: Path, step: int) -> None:
         """Writes the results. Scores that were stored for the same captions and groups stay."""
-        predictions_file, scores_file, groups_file = (
-            folder / kind / f"{self.split}.json" for kind in ("predictions", "scores", "groups")
-        )
+        predictions_file, scores_file, groups_file, summary = result_files(folder, self.split)
         results = [
             {"image_id": _coco_id(id_), "caption": caption}
             for id_, caption in self.predictions.items()
         ]
         scores = self.scores.to_json() | {"step": step, "decode": vars(self.decode)}
-        scores |= {"blocks": self.blocks, "human": self.human}
+        scores |= {"blocks": self.blocks, "human": self.human, "shared_images": self.shared_images}
         if (_stored(predictions_file), _stored(groups_file)) == (results, self.groups or {}):
             scores = _merged(_stored(scores_file), scores)
 
@@ -69,8 +82,15 @@ class Evaluation:
             write_json(predictions_file, results)
         if self.groups:
             write_json(groups_file, self.groups)
-        summary = folder / "metrics.json"
-        write_json(summary, _stored(summary) | {self.split: scores["total"]})
+        others = _stored(summary)
+        others = {s: others[s] for s in SPLITS if s in others} if isinstance(others, dict) else {}
+        write_json(summary, others | {self.split: scores["total"]})
+
+
+def result_files(folder: Path, split: str) -> list[Path]:
+    """The predictions, the scores, the groups and the summary that `Evaluation.save` writes."""
+    kinds = ("predictions", "scores", "groups")
+    return [*(folder / kind / f"{split}.json" for kind in kinds), folder / "metrics.json"]
 
 
 def quick_metrics(examples: Sequence[Example]) -> list[str]:
@@ -125,7 +145,9 @@ class Evaluator:
     ) -> Evaluation:
         split = self.split
         own = hosts.share_of(len(self.rows))
-        described = self._narrator.describe(params, self._features, self.rows[own], own.start)
+        described = self._narrator.describe(
+            params, self._features, self.rows[own], own.start, says_cuts=intervals
+        )
         captions = itertools.chain(*hosts.gather(described))
         predictions = {e.id: caption for e, caption in zip(split.examples, captions, strict=True)}
         scores = score_in_detail(
@@ -171,7 +193,10 @@ def _has_groups(examples: Sequence[Example]) -> bool:
 
 
 def _stored(file: Path) -> Any:
-    return read_json(file) if file.exists() else {}
+    try:
+        return read_json(file)
+    except InputError:  # There is none, or another's file that the user has asked to replace.
+        return {}
 
 
 def _merged(old: Any, new: Any) -> Any:

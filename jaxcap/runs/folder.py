@@ -3,12 +3,13 @@
 import contextlib
 import functools
 import importlib.metadata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxcap import __version__
+from jaxcap import __version__, buckets
 from jaxcap.config import Config, dump_config, flatten, load_config
+from jaxcap.datasets.split_record import SplitRecord
 from jaxcap.errors import InputError
 from jaxcap.features.precomputed import describe_recipe, is_precomputed
 from jaxcap.features.statistics import FeatureStatistics
@@ -20,19 +21,22 @@ from jaxcap.files import (
     in_bucket,
     names_in,
     read_json,
+    remove_tree,
     write_json,
     write_text,
 )
 from jaxcap.runs.lease import Lease
 from jaxcap.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_NO_CHANGE_VERSION = 1
 
 # Keys that leave the steps already taken true. The paths may change because the
 # annotations and the weights behind them are compared instead.
 PATH_KEYS = ("data.path", "data.prepared", "features.backbone", "features.path")
 _MAY_CHANGE = (
     *PATH_KEYS,
+    "data.encoding",
     "train.steps",
     "train.max_epochs",
     "train.patience",
@@ -52,6 +56,9 @@ class RunFolder:
         self.manifest_file = self.path / "run.json"
         self.vocabulary_file = self.path / "vocabulary.json"
         self.statistics_file = self.path / "statistics.json"
+        self.split_file = self.path / "split.json"
+        self.no_change_file = self.path / "no_change.json"
+        self.neighbours = self.path / "neighbours"
         self.spotter_file = self.path / "word_spotter.safetensors"
         self.kept_groups_file = self.path / "kept_groups.json"
         self.checkpoints = self.path / "checkpoints"
@@ -66,11 +73,13 @@ class RunFolder:
         return Lease(self.path)
 
     def refresh(self) -> None:
-        """Lists its folders, after which NFS shows what another host has just written there."""
-        if not in_bucket(self.path):
-            for folder in (*reversed(self.path.parents), self.path, self._stages):
-                with contextlib.suppress(OSError):
-                    names_in(folder)
+        """Makes a bucket or NFS show what another host has just written there."""
+        if in_bucket(self.path):
+            buckets.forget_listings(self.path)
+            return
+        for folder in (*reversed(self.path.parents), self.path, self._stages, self.neighbours):
+            with contextlib.suppress(OSError):
+                names_in(folder)
 
     def groups_source(self, config: Config) -> Path | None:
         """This run's own copy of the VSE++ run or the file that `data.groups` names."""
@@ -138,15 +147,19 @@ class RunFolder:
                 f"Choose a new --workdir, or resume with --config {self.config_file}."
             )
 
-    def check_same_inputs(self, annotations: str, preprocessing: Mapping[str, Any]) -> None:
-        """Refuses to resume on other examples or other features."""
+    def check_same_inputs(
+        self, annotations: str, contents: str | None, preprocessing: Mapping[str, Any]
+    ) -> None:
+        """Refuses to resume on other examples or other features. Either fingerprint will do."""
         if not self.has_checkpoint:
             return
         manifest = self.read_manifest()
-        if manifest["annotations"] != annotations:
+        is_renamed = contents is not None and manifest.get("contents") == contents
+        if manifest["annotations"] != annotations and not is_renamed:
             raise InputError(
-                f"{self.path} was trained on other examples or captions than these. "
-                "Restore its data.path as it was, or choose a new --workdir."
+                f"{self.path} was trained on other examples or captions than jaxcap now reads in "
+                "its data. To go on from its weights with these, choose a new --workdir and add "
+                f"train.init_from={self.path}. If the data has changed, you can also restore it."
             )
         self.check_same_features(preprocessing)
 
@@ -187,14 +200,39 @@ class RunFolder:
             "format_version": FORMAT_VERSION,
             "versions": {"jaxcap": __version__, **versions},
             **{key: prepared[key] for key in ("annotations", "backbone", "preprocessing")},
+            "contents": prepared.get("contents"),
         }
         write_json(self.manifest_file, manifest)
         vocabulary.save(self.vocabulary_file)
         statistics.save(self.statistics_file)
         self.write_config(config)
-        for name in _names_in(self.logs):  # Of a try that never reached a checkpoint.
+        remove_tree(self.neighbours)  # Of a try that never reached a checkpoint, as are these.
+        for name in _names_in(self.logs):
             if name.startswith("events."):
                 (self.logs / name).unlink()
+
+    def resume(self, config: Config, prepared: Mapping[str, Any]) -> None:
+        """Brings what `start` stored up to date: the images may have been renamed or mended."""
+        data = {"annotations": prepared["annotations"], "contents": prepared.get("contents")}
+        Vocabulary.load(self.vocabulary_file).save(self.vocabulary_file)
+        write_json(
+            self.manifest_file, self.read_manifest() | data | {"format_version": FORMAT_VERSION}
+        )
+        self.write_config(config)
+
+    def read_no_change(self) -> list[str] | None:
+        """The run's ways to say that nothing changed. None if it has no record of them."""
+        if not exists(self.no_change_file):
+            return None
+        stored = read_json(self.no_change_file)
+        check_format_version(stored, _NO_CHANGE_VERSION, self.no_change_file)
+        return stored["captions"]
+
+    def describe_data(self, split: SplitRecord, no_change: Sequence[str] | None) -> None:
+        split.save(self.split_file)
+        if no_change is not None:
+            stored = {"format_version": _NO_CHANGE_VERSION, "captions": no_change}
+            write_json(self.no_change_file, stored)
 
     def write_config(self, config: Config) -> None:
         write_text(self.config_file, dump_config(config))

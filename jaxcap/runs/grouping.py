@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxcap.config import load_config
+from jaxcap.config import Config, load_config
 from jaxcap.data.similarity import FixedGroups, Similarity, by_features
 from jaxcap.errors import InputError
 from jaxcap.files import exists
@@ -12,10 +12,22 @@ from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.kept_groups import KeptGroups
 from jaxcap.runs.retriever import Retriever
+from jaxcap.runs.stored_neighbours import stored_in
 from jaxcap.runs.trained import Trained
 
 if TYPE_CHECKING:
     from jaxcap.data.prepared import PreparedDataset
+
+
+def similarity_of(
+    folder: RunFolder, config: Config, dataset: "PreparedDataset", *, store: bool
+) -> Similarity:
+    """The run's own similar photos. With `store`, those that it lacks are added to it."""
+    source = folder.groups_source(config)
+    opened = functools.cache(lambda: open_similarity(source, dataset))
+    if source is not None and source.suffix == ".json":
+        return opened()
+    return stored_in(folder, lambda *search: opened()(*search), dataset.contents, store=store)
 
 
 def open_similarity(source: Path | None, dataset: "PreparedDataset") -> Similarity:

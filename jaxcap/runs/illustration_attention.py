@@ -15,8 +15,9 @@ from jaxcap.features.grids import Features
 from jaxcap.models import DUDAEncoder, MVAMEncoder, VACCEncoder
 from jaxcap.models.change.captioner import ChangeCaptioner
 from jaxcap.runs.narrator import Narrator
-from jaxcap.text.verbatim import split_verbatim
+from jaxcap.text.verbatim import split_verbatim, with_characters
 from jaxcap.text.vocabulary import padded_captions
+from jaxcap.training.precision import in_full_float32
 
 _THREE = ("before", "difference", "after")
 _VECTOR_NAMES = {
@@ -41,10 +42,11 @@ def read_attention(
     config = narrator.config
     # A second pass through the tokenizer could split the model's words differently.
     pieces = [split_verbatim(c) if config.data.verbatim else c.split(" ") for c in captions]
-    pieces = [own[: config.decode.max_length] for own in pieces]
-    tokens = padded_captions(
-        [narrator.vocabulary.encode(own) for own in pieces], config.decode.max_length + 1
-    )
+    if narrator.vocabulary.by_characters:
+        pieces = list(map(with_characters, pieces))
+    length = config.decode.longest_caption
+    pieces = [own[:length] for own in pieces]
+    tokens = padded_captions([narrator.vocabulary.encode(own) for own in pieces], length + 1)
     found = jax.device_get(jax.jit(functools.partial(_replay, narrator))(params, groups, tokens))
 
     results = []
@@ -56,6 +58,7 @@ def read_attention(
     return results
 
 
+@in_full_float32
 def _replay(
     narrator: Narrator, params: Any, groups: Features, tokens: jax.Array
 ) -> dict[str, jax.Array]:

@@ -3,7 +3,8 @@
 Shapes: N examples to caption, S examples in each one's group with itself first, I images each.
 """
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -13,6 +14,8 @@ import numpy as np
 from jaxcap import decoding
 from jaxcap.config import Config, DecodeConfig
 from jaxcap.data.similarity import SCORED_NEIGHBOURS
+from jaxcap.decoding.common import previous_tokens
+from jaxcap.decoding.no_change import unless_unchanged, wording_probabilities
 from jaxcap.decoding.word_contrast import with_bonus, word_bonus
 from jaxcap.features.grids import Features, FeatureStore
 from jaxcap.features.statistics import FeatureStatistics
@@ -20,14 +23,18 @@ from jaxcap.models import Captioner, Encoding, Inputs
 from jaxcap.models.registry import build_model
 from jaxcap.progress import progress_bar
 from jaxcap.runs.word_spotter import WordSpotter
-from jaxcap.text.vocabulary import Vocabulary
+from jaxcap.text.vocabulary import PAD, UNKNOWN, Vocabulary, padded_captions
 from jaxcap.training import parallel
+from jaxcap.training.precision import in_full_float32
+
+logger = logging.getLogger(__name__)
 
 
 class Narrator:
     """A model with all that it needs, except parameters, to put features into words.
 
-    With a `spotter`, its captions follow `decode.distinctiveness`.
+    With a `spotter`, its captions follow `decode.distinctiveness`. With `no_change`, the ways to
+    say that nothing changed, they follow `decode.no_change_threshold`.
     """
 
     def __init__(
@@ -36,12 +43,16 @@ class Narrator:
         vocabulary: Vocabulary,
         statistics: FeatureStatistics,
         spotter: WordSpotter | None = None,
+        no_change: Sequence[str] = (),
     ):
         self.config, self.vocabulary, self.statistics = config, vocabulary, statistics
-        self.spotter = spotter
+        self.spotter, self.no_change = spotter, no_change
         self.model: Captioner = build_model(config.model, len(vocabulary))
+        self._no_change = self._as_tokens(no_change)
         self._devices = parallel.device_count()
-        self._describe_in_parallel = parallel.map_in_parallel(self._describe, self._devices)
+        self._describe_in_parallel = parallel.map_in_parallel(
+            in_full_float32(self._describe), self._devices
+        )
 
     @property
     def neighbours_needed(self) -> int:
@@ -57,7 +68,13 @@ class Narrator:
         return np.concatenate([rows[:, None], rows[neighbours[:, : self.neighbours_needed]]], 1)
 
     def describe(
-        self, params: Any, store: FeatureStore, groups: np.ndarray, first_place: int = 0
+        self,
+        params: Any,
+        store: FeatureStore,
+        groups: np.ndarray,
+        first_place: int = 0,
+        *,
+        says_cuts: bool = True,
     ) -> list[str]:
         """One caption for the first member of each of `groups [N, S, I]`, rows of `store`.
 
@@ -66,13 +83,32 @@ class Narrator:
         weights = parallel.replicate((params, self.spotter), self._devices)
         batches = parallel.even_batches(len(groups), self.config.decode.batch_size, self._devices)
         captions: list[str] = []
+        cut = 0
         with progress_bar("Captioning", len(groups), "example", transient=True) as bar:
             for places, real in batches:
                 batch = (store.take(groups[places]), first_place + places)
                 tokens = self._describe_in_parallel(weights, batch)
                 captions += map(self.vocabulary.decode, tokens[:real].tolist())
+                cut += int((tokens[:real, -1] != PAD).sum())
                 bar.update(real)
+        if cut and says_cuts:
+            logger.warning(
+                "%s of %s captions reached decode.max_length=%d, and may be cut short. Raise it.",
+                f"{cut:,}",
+                f"{len(captions):,}",
+                self.config.decode.longest_caption,
+            )
         return captions
+
+    def _as_tokens(self, wordings: Sequence[str]) -> np.ndarray | None:
+        """`[K, T]`: each wording that the model can write, once. None if the search decides."""
+        settings, words = self.config.decode, self.vocabulary.splitter(self.config.data.verbatim)
+        encoded = dict.fromkeys(tuple(self.vocabulary.encode(words(text))) for text in wordings)
+        usable = [w for w in encoded if UNKNOWN not in w and 0 < len(w) <= settings.longest_caption]
+        # Samples already say that nothing changed as often as the model believes it.
+        if not (usable and settings.no_change_threshold) or settings.method == "sample":
+            return None
+        return padded_captions(usable, max(map(len, usable)) + 1)
 
     # The methods below work inside a compiled function.
 
@@ -103,7 +139,7 @@ class Narrator:
         # A CPU multiplies a few rows faster by a transposed kernel. The barrier keeps the first
         # transposition before the loop, and the second merges into the product.
         stored = _map_kernels(lambda kernel: jax.lax.optimization_barrier(kernel.T), params)
-        length = settings.max_length
+        length = settings.longest_caption
 
         def read(cache: Any, latest: jax.Array, position: jax.Array) -> tuple[jax.Array, Any]:
             variables = {"params": _map_kernels(jnp.transpose, stored)}
@@ -122,6 +158,13 @@ class Narrator:
             return decoding.sample(step, cache, length, keys, settings.temperature).tokens
         return decoding.greedy_search(step, cache, length).tokens
 
+    def probabilities(self, params: Any, encoding: Encoding, wordings: jax.Array) -> jax.Array:
+        """`[N, K]`: how likely each of `wordings [K, T]` is for each example."""
+        count = len(jax.tree.leaves(encoding)[0])
+        previous = jnp.broadcast_to(previous_tokens(wordings), (count, *wordings.shape))
+        decoded: Any = self.model.apply({"params": params}, encoding, previous, method="decode")
+        return wording_probabilities(decoded.logits, wordings)
+
     def _describe(self, weights: Any, batch: tuple[Features, jax.Array]) -> jax.Array:
         (params, spotter), (groups, places) = weights, batch
         settings, bonus = self.config.decode, None
@@ -131,7 +174,15 @@ class Narrator:
         count = settings.beam_size if settings.method == "beam" else 1
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(self.config.seed), places)
         encoding = self.encode_targets(params, groups)
-        return self.search(params, encoding, settings, count, keys, bonus)[:, 0]
+        tokens = self.search(params, encoding, settings, count, keys, bonus)[:, 0]
+        if self._no_change is None:
+            return tokens
+        wordings, pairs = jnp.asarray(self._no_change), groups.values[:, 0]
+        probabilities = self.probabilities(params, encoding, wordings)
+        is_identical = (pairs[:, 0] == pairs[:, 1]).reshape(len(pairs), -1).all(-1)
+        return unless_unchanged(
+            tokens, wordings, probabilities, settings.no_change_threshold, is_identical
+        )
 
 
 def _map_kernels(function: Callable[[jax.Array], jax.Array], params: Any) -> Any:

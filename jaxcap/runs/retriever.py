@@ -10,9 +10,9 @@ from jaxcap.data.split import Split
 from jaxcap.features.grids import FeatureStore
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models.registry import build_model
-from jaxcap.text.verbatim import splitter
 from jaxcap.text.vocabulary import Vocabulary, padded_captions
 from jaxcap.training import parallel
+from jaxcap.training.precision import in_full_float32
 
 _RECALL_AT = (1, 5, 10)
 _DIRECTIONS = ("caption", "image")  # What is retrieved.
@@ -34,7 +34,9 @@ class Retriever:
 
         def in_parallel(method: str) -> Any:
             return parallel.map_in_parallel(
-                lambda params, x: self.model.apply({"params": params}, x, method=method),
+                in_full_float32(
+                    lambda params, x: self.model.apply({"params": params}, x, method=method)
+                ),
                 self._devices,
             )
 
@@ -63,10 +65,10 @@ class Retriever:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The photos' vectors, all their captions' vectors, and how many captions each has."""
         params = parallel.replicate(params, self._devices)
-        words = splitter(self.config.data.verbatim)
+        words = self.vocabulary.splitter(self.config.data.verbatim)
         means = self.statistics.standardise(pooled.take(split.rows[:, 0]).values[:, 0, 0])
         captions = [self.vocabulary.encode(words(c)) for e in split.examples for c in e.captions]
-        tokens = padded_captions(captions, self.config.data.max_caption_length + 1)
+        tokens = padded_captions(captions, self.config.data.longest_caption + 1)
         return (
             self._in_batches(self._embed_photos, params, means),
             self._in_batches(self._embed_captions, params, tokens),

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,8 +12,8 @@ import numpy as np
 from jaxcap import hosts
 from jaxcap.cache import fingerprint, use_compilation_cache
 from jaxcap.config import Columns, Config, load_config
-from jaxcap.config.loading import Overrides, parse_overrides, settled_as
-from jaxcap.data.material import open_material
+from jaxcap.config.loading import Overrides, parse_overrides, settled_as, with_values
+from jaxcap.data.material import Material, open_material
 from jaxcap.data.neighbours import nearest_neighbours
 from jaxcap.data.preparation import open_features
 from jaxcap.data.prepared import PreparedDataset
@@ -25,18 +25,20 @@ from jaxcap.features.source import FeatureSource, read_all
 from jaxcap.files import PathLike, as_path, exists
 from jaxcap.metrics import Scores
 from jaxcap.models.registry import is_retrieval
+from jaxcap.outputs import Outputs
 from jaxcap.runs.bulk import BulkCaptioner
 from jaxcap.runs.bulk_input import read_input
 from jaxcap.runs.bulk_output import BulkOutput, check_output
 from jaxcap.runs.captions import Caption, GroupedFiles
-from jaxcap.runs.evaluation import Evaluation, Evaluator, check_metrics
+from jaxcap.runs.evaluation import Evaluation, Evaluator, check_metrics, result_files
 from jaxcap.runs.folder import RunFolder
-from jaxcap.runs.grouping import open_similarity
+from jaxcap.runs.grouping import open_similarity, similarity_of
 from jaxcap.runs.narrator import Narrator
+from jaxcap.runs.precedent import RunSplit
 from jaxcap.runs.retriever import Retriever
 from jaxcap.runs.trained import Trained
 from jaxcap.runs.word_spotter import WordSpotter
-from jaxcap.validation import check_dataset_fits, check_is_of_photos
+from jaxcap.validation import check_dataset_fits, check_keys_fit_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,11 +65,13 @@ _MOST_AT_ONCE = 4096  # Beyond that, the images of feature files would fill the 
 class Run:
     """The best checkpoint of a run folder. Made by `load_run` and `fit`."""
 
-    def __init__(self, folder: RunFolder, config: Config):
+    def __init__(self, folder: RunFolder, config: Config, overridden: Collection[str] = ()):
         self.path: Path = folder.path
         self.config = config
-        self._folder = folder
+        self._folder, self._overridden = folder, overridden
         self._manifest = folder.read_manifest()
+        self._stored = load_config(folder.config_file)
+        self._own_groups = folder.groups_source(self._stored)
         self._trained = Trained.load(folder, config)
         self.step = self._trained.step
 
@@ -90,11 +94,14 @@ class Run:
         texts = [caption.caption for caption in captions]
         return captions, draw_captions(self._narrator, self._trained.params, *files, texts)
 
-    def caption_all(self, table_or_folder: PathLike, out: PathLike) -> list[Caption]:
+    def caption_all(
+        self, table_or_folder: PathLike, out: PathLike, *, overwrite: bool = False
+    ) -> list[Caption]:
         """Describes all that a table, a folder or a feature file holds, and writes the file `out`.
 
         That is `.csv`, which keeps a table's columns, or `.json` in COCO's results format. Called
-        again with the same `out`, it does only what is unfinished or has changed.
+        again with the same `out`, it does only what is unfinished or has changed. Without
+        `overwrite`, it replaces no file but its own unedited output.
 
         Returns:
           A caption for each row. One whose file is missing or broken is empty, with an `error`.
@@ -103,11 +110,11 @@ class Run:
         check_output(out, path, self.config.data.path)
         # The headers of the training table need not be those of this one.
         columns = [self.config.data.columns]
-        if Columns() != columns[0] == load_config(self._folder.config_file).data.columns:
+        if Columns() != columns[0] == self._stored.data.columns:
             columns.append(Columns())
         count = self._narrator.model.images_per_example
-        bulk = read_input(path, self._file_source, count, columns)
-        output = BulkOutput(out, bulk)
+        bulk = read_input(path, self._file_source, count, columns, self._encoding_of_input)
+        output = BulkOutput(out, bulk, run=self.path, overwrite=overwrite)
         captions = BulkCaptioner(self._narrator, self._trained.params, self._file_source)(bulk, out)
         output.write(captions)
         failed = sum(bool(caption.error) for caption in captions)
@@ -121,13 +128,17 @@ class Run:
         *,
         out: PathLike | None = None,
         metrics: Sequence[str] | None = None,
+        overwrite: bool = False,
     ) -> dict[str, float]:
         """Scores a split, and writes `predictions/`, `scores/` and `metrics.json` into `out`.
 
         By default `out` is the run folder. With other decoding or data than the run's own it
         is a folder under `evaluations/`, so that the run's results stay those of its config.
+        Without `overwrite`, it replaces no file in another `out` but its own unedited output.
         """
-        material = open_material(self.config, self._folder.revision_of(self.config), store=False)
+        recall = RunSplit(self._folder, self.config, is_own=True)
+        revision = self._folder.revision_of(self.config)
+        material = open_material(self.config, revision, store=False, recall=recall)
         check_dataset_fits(self.config, source := material.source, split)
         self._folder.check_same_features(material.recipe)
         if (groups := self._groups_source()) and groups.suffix == ".json":
@@ -137,10 +148,20 @@ class Run:
             raise InputError(f"The {split} split has no captions to score against. Add some.")
         if metrics is not None and not is_retrieval(self.config.model.name):
             check_metrics(metrics, examples)
-        dataset = material.prepare()
-        evaluation = self.evaluate_prepared(dataset, split, metrics, quick=False)
-        folder = as_path(out) if out else self._results_folder(material.annotations)
-        hosts.on_first(lambda: evaluation.save(folder, self.step))
+        folder = as_path(out) if out else self._results_folder(material)
+        inputs = [path for path in (self.path, self.config.data.path, groups) if path]
+        files = result_files(folder, split)
+        outputs = Outputs("evaluate", files, inputs=inputs, overwrite=overwrite)
+
+        evaluation = self.evaluate_prepared(material.prepare(), split, metrics, quick=False)
+        if recall.record:
+            evaluation = evaluation.flattered_by(recall.record.shared_images(source, split))
+
+        def save() -> None:
+            with outputs.writing():
+                evaluation.save(folder, self.step)
+
+        hosts.on_first(save)
         logger.info("Evaluated step %d. Predictions and scores are in %s", self.step, folder)
         return evaluation.scores.total
 
@@ -151,6 +172,7 @@ class Run:
         metrics: Sequence[str] | None = None,
         *,
         quick: bool = True,
+        store_groups: bool = False,
     ) -> Evaluation:
         """With `quick`, computes the metrics that need no Java. VSE++ always gives its recalls."""
         config, vocabulary, statistics, _, params = self._trained
@@ -161,7 +183,10 @@ class Run:
             )
             scores = Scores(recalls, len(captioned.examples), unpredicted=0, counted={})
             return Evaluation(split, config.decode, {}, None, scores)
-        similarity = open_similarity(self._groups_source(), dataset)
+        if (groups := self._groups_source()) == self._own_groups:
+            similarity = similarity_of(self._folder, self._stored, dataset, store=store_groups)
+        else:
+            similarity = open_similarity(groups, dataset)
         evaluator = Evaluator(self._narrator, dataset, split, similarity)
         return evaluator(params, evaluator.quick_metrics if quick else metrics, intervals=True)
 
@@ -197,19 +222,26 @@ class Run:
 
     def _groups_source(self) -> Path | None:
         groups = self.config.data.groups
-        if groups in (None, load_config(self._folder.config_file).data.groups):
+        if groups in (None, self._stored.data.groups):
             return self._folder.groups_source(self.config)
         return as_path(str(groups))
 
-    def _results_folder(self, annotations: str) -> Path:
+    @property
+    def _encoding_of_input(self) -> str | None:
+        """Only one that is stated now: the training table's says nothing of another table."""
+        return self.config.data.encoding if "data.encoding" in self._overridden else None
+
+    def _results_folder(self, material: Material) -> Path:
         def conditions(config: Config, annotations: str) -> str:
             decode = vars(config.decode) | {"batch_size": None}
             data = dataclasses.asdict(config.data)
             del data["prepared"]
             return fingerprint([decode, config.seed, data, config.features.path, annotations])
 
-        own = conditions(load_config(self._folder.config_file), self._manifest["annotations"])
-        these = conditions(self.config, annotations)
+        own = conditions(self._stored, self._manifest["annotations"])
+        these = conditions(self.config, material.annotations)
+        if len({self._manifest.get("contents"), material.contents} - {None}) > 1:
+            these = fingerprint([these, material.contents])  # Other photos under the same names.
         return self.path if these == own else self.path / "evaluations" / these[:8]
 
     @functools.cached_property
@@ -222,13 +254,21 @@ class Run:
         trained, spotter = self._trained, None
         if self.config.decode.distinctiveness:
             if not exists(self._folder.spotter_file):
-                raise InputError(
-                    f"{self.path} has no {self._folder.spotter_file.name}, which distinctiveness "
-                    "needs. This adds it, and repeats no training: python -m jaxcap.train "
-                    f"--config {self._folder.config_file} --workdir {self.path}"
-                )
+                raise self._lacks(self._folder.spotter_file, "distinctiveness")
             spotter = WordSpotter.load(self._folder.spotter_file)
-        return Narrator(self.config, trained.vocabulary, trained.statistics, spotter)
+        no_change = self._folder.read_no_change()
+        if self.config.decode.no_change_threshold and no_change is None:
+            raise self._lacks(self._folder.no_change_file, "decode.no_change_threshold")
+        return Narrator(
+            self.config, trained.vocabulary, trained.statistics, spotter, no_change or ()
+        )
+
+    def _lacks(self, file: Path, user: str) -> InputError:
+        return InputError(
+            f"{self.path} has no {file.name}, which {user} needs. This adds it, and repeats no "
+            f"training: python -m jaxcap.train --config {self._folder.config_file} "
+            f"--workdir {self.path}"
+        )
 
     @functools.cached_property
     def _file_source(self) -> FeatureSource:
@@ -241,12 +281,15 @@ class Run:
 
 
 def load_run(path: PathLike, overrides: Overrides = (), *, trust_code: bool = False) -> Run:
-    """Opens a run folder. `overrides` may change the decoding, and where data and weights lie."""
+    """Opens a run folder. `overrides` may change the decoding, and where data and weights lie.
+
+    A run whose model is a module outside jaxcap needs `trust_code`, unless that is imported.
+    """
     use_compilation_cache()
     folder = RunFolder(path)
     manifest = folder.read_manifest()
     config = load_config(folder.config_file, overrides, trust_code=trust_code)
-    config = settled_as(config, load_config(folder.config_file))
+    config = settled_as(config, stored := load_config(folder.config_file))
     if is_precomputed(manifest["preprocessing"]) != (config.features.path is not None):
         raise InputError(
             f"{path} was trained on {manifest['backbone']['name']}, and a backbone and "
@@ -261,8 +304,10 @@ def load_run(path: PathLike, overrides: Overrides = (), *, trust_code: bool = Fa
             )
         if key.startswith("data.scenes.") and config.data.path is not None:
             raise InputError(f"{key} has no effect while data.path is set. Add data.path=null.")
-    check_is_of_photos(config)
+    check_keys_fit_model(config)
     names_other_data = config.data.has_source and any(key.startswith(_OTHER_DATA) for key in keys)
     if names_other_data and "data.prepared" not in keys:
         config = dataclasses.replace(config, data=dataclasses.replace(config.data, prepared=None))
-    return Run(folder, config)
+    if config.data.path != stored.data.path and "data.encoding" not in keys:
+        config = with_values(config, {"data.encoding": None})  # It was that of another file.
+    return Run(folder, config, keys)

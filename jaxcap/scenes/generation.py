@@ -33,11 +33,17 @@ _SPLITS = "split.json"
 _MAX_THREADS = 8
 
 
-def generate_dataset(settings: SceneSettings, out: Path) -> None:
-    """Fills `out`, which must be new, empty, or an earlier output with the same settings."""
-    _claim(out, settings)
-    if (out / _SPLITS).exists():
-        return
+def generate_dataset(settings: SceneSettings, out: Path, *, mend: bool = False) -> None:
+    """Fills `out`, which must be new, empty, or an earlier output with the same settings.
+
+    With `mend`, it is known to be such an output, and gets whichever files it lacks.
+    """
+    if mend:
+        write_json(out / _CLAIM, _claim_of(settings))
+    else:
+        _claim(out, settings)
+        if (out / _SPLITS).exists():
+            return
 
     captions, records = {}, {}
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
@@ -52,13 +58,19 @@ def generate_dataset(settings: SceneSettings, out: Path) -> None:
 
     scenes = {"format_version": FORMAT_VERSION, "settings": settings.to_json(), "pairs": records}
     # Indenting this many small values would take seconds.
-    write_text(out / "scenes.json", json.dumps(scenes) + "\n")
-    write_json(out / "captions.json", captions)
+    if not (out / "scenes.json").exists():
+        write_text(out / "scenes.json", json.dumps(scenes) + "\n")
+    if not (out / "captions.json").exists():  # Someone may have edited it.
+        write_json(out / "captions.json", captions)
     write_json(out / _SPLITS, _splits(settings))
 
 
+def _claim_of(settings: SceneSettings) -> dict[str, Any]:
+    return {"generator_version": GENERATOR_VERSION, "settings": settings.to_json()}
+
+
 def _claim(out: Path, settings: SceneSettings) -> None:
-    claim = {"generator_version": GENERATOR_VERSION, "settings": settings.to_json()}
+    claim = _claim_of(settings)
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Choose a new or empty folder.")
     if (out / _CLAIM).exists():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from jaxcap.text.characters import outline
 from jaxcap.text.token_rules import ABBREVIATIONS, FUSED_WORDS, longest_token
+from jaxcap.text.unspaced import has_unspaced, is_character, split_characters
 
 # Brackets are missing on purpose: pycocoevalcap means to drop them too, but they survive there.
 _PUNCTUATION = frozenset(["", "'", "''", "`", "``", ".", "...", "?", "!", ",", ":", ";", "-", "--"])
@@ -18,9 +19,24 @@ _BARE_CAPTION = re.compile(r"((?:[A-Za-z]++,? ++| ++)*([A-Za-z]*+))(?:(?<!\b[A-Z
 def tokenize(caption: str) -> list[str]:
     """The caption's lower-case tokens without punctuation, as pycocoevalcap's tokenizer gives them.
 
+    Only scripts without spaces differ: each of their characters is a token.
+
     >>> tokenize("The dog's owner can't find a T-shirt.")
     ['the', 'dog', "'s", 'owner', 'ca', "n't", 'find', 'a', 't-shirt']
     """
+    if not has_unspaced(caption):
+        return treebank_tokens(caption)
+    return [
+        token
+        for part in split_characters(caption)
+        for token in ([part] if is_character(part) else treebank_tokens(part))
+        # The Treebank's rules keep East Asian punctuation, which unrelated captions would share.
+        if len(token) > 1 or token.isascii() or unicodedata.category(token)[0] != "P"
+    ]
+
+
+def treebank_tokens(caption: str) -> list[str]:
+    """As `tokenize`, but it splits no script by characters."""
     bare = _BARE_CAPTION.fullmatch(caption)
     if bare and bare[2].lower() not in ABBREVIATIONS:
         tokens = _split_bare_words(bare[1])

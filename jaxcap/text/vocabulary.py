@@ -1,14 +1,15 @@
 """The words that a model knows, and their token ids."""
 
 import collections
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from jaxcap.files import read_json, write_json
-from jaxcap.text.verbatim import join_words
+from jaxcap.migrations.settings import BEFORE_THE_VOCABULARY_KEY
+from jaxcap.text.verbatim import join_words, splitter
 
 PAD, START, END, UNKNOWN = range(4)
 FIRST_WORD = 4
@@ -17,8 +18,9 @@ FIRST_WORD = 4
 class Vocabulary:
     """Special tokens have ids but no spelling, so that no caption can be mistaken for one."""
 
-    def __init__(self, words: Sequence[str]):
+    def __init__(self, words: Sequence[str], by_characters: bool = True):
         self.words = tuple(words)
+        self.by_characters = by_characters  # Whether it splits scripts without spaces so.
         self._ids = {word: id_ for id_, word in enumerate(words, start=FIRST_WORD)}
 
     def __len__(self) -> int:
@@ -33,7 +35,11 @@ class Vocabulary:
 
     def extended(self, other: Self) -> "Vocabulary":
         """These words with the same ids, and then those that only `other` has."""
-        return Vocabulary(list(dict.fromkeys(self.words + other.words)))
+        return Vocabulary(list(dict.fromkeys(self.words + other.words)), other.by_characters)
+
+    def splitter(self, verbatim: bool) -> Callable[[str], list[str]]:
+        """How captions become these words, given `data.verbatim`."""
+        return splitter(verbatim, self.by_characters)
 
     def encode(self, words: Iterable[str]) -> list[int]:
         return [self._ids.get(word, UNKNOWN) for word in words]
@@ -49,11 +55,12 @@ class Vocabulary:
         return join_words(words)
 
     def save(self, file: Path) -> None:
-        write_json(file, {"words": self.words})
+        write_json(file, {"by_characters": self.by_characters, "words": self.words})
 
     @classmethod
     def load(cls, file: Path) -> Self:
-        return cls(read_json(file)["words"])
+        stored = BEFORE_THE_VOCABULARY_KEY | read_json(file)
+        return cls(stored["words"], stored["by_characters"])
 
 
 def padded_captions(captions: Sequence[Sequence[int]], length: int) -> np.ndarray:

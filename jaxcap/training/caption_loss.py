@@ -112,7 +112,9 @@ class CaptionLoss:
             outputs[name] = model.loss_inputs(name, encoding, batch.captions)
         if "distinctive" in encoding.attention:
             # Logged because a flat attention trains well and distinguishes nothing.
-            outputs["attention_spread"] = jnp.ptp(encoding.attention["distinctive"], axis=-1)
+            outputs["attention_spread"] = _spread(
+                encoding.attention["distinctive"], batch.features.mask
+            )
         return outputs
 
     def _grouped(self, tree: Any) -> Any:
@@ -121,6 +123,16 @@ class CaptionLoss:
 
 def counted_tokens(batch: Batch, tokens: jax.Array) -> jax.Array:
     return (tokens != PAD) & batch.is_target[:, None, None]
+
+
+def _spread(attention: jax.Array, mask: jax.Array) -> jax.Array:
+    """The range of each example's weights, without those of padding."""
+    weights = attention.reshape(len(attention), -1)
+    # A user's model may attend over other things than the image's positions.
+    is_real = mask.reshape(weights.shape) if mask.size == weights.size else None
+    return weights.max(-1, initial=-jnp.inf, where=is_real) - weights.min(
+        -1, initial=jnp.inf, where=is_real
+    )
 
 
 def _joined(tree: Any) -> Any:

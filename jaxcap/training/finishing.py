@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from jaxcap import hosts
 from jaxcap.datasets import Dataset
+from jaxcap.datasets.split_record import SplitRecord
 from jaxcap.runs.evaluation import Evaluation
 from jaxcap.runs.run import Run
 
@@ -20,9 +21,14 @@ _NEARLY_ALL = 0.8
 _ENOUGH_TO_TELL = 8
 
 
-def finish(run: Run, source: Dataset, dataset: "PreparedDataset") -> None:
+def finish(run: Run, source: Dataset, dataset: "PreparedDataset", record: SplitRecord) -> None:
     logger.info("Scoring the best checkpoint, from step %d.", run.step)
-    evaluations = [run.evaluate_prepared(dataset, split) for split in dataset.scorable_splits]
+    evaluations = [
+        run.evaluate_prepared(dataset, split, store_groups=True).flattered_by(
+            record.shared_images(source, split)
+        )
+        for split in dataset.scorable_splits
+    ]
     hosts.on_first(lambda: _write_results(run, source, evaluations))
 
 

@@ -10,11 +10,14 @@ from typing import Any
 from jaxcap import hosts
 from jaxcap.config import Config, TrainConfig, load_config
 from jaxcap.config.trust import import_code_of
+from jaxcap.data.division import images_in_two_splits
 from jaxcap.data.material import open_material
 from jaxcap.data.prepared import PreparedDataset
 from jaxcap.data.sampler import Sampler
+from jaxcap.data.screening import some_of
 from jaxcap.data.split import Split
 from jaxcap.datasets import Dataset
+from jaxcap.datasets.split_record import SplitRecord
 from jaxcap.errors import InputError
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.files import PathLike, absolute, as_path, exists
@@ -22,8 +25,9 @@ from jaxcap.models.registry import is_retrieval
 from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.runs.evaluation import Evaluator
 from jaxcap.runs.folder import RunFolder
-from jaxcap.runs.grouping import open_similarity
+from jaxcap.runs.grouping import similarity_of
 from jaxcap.runs.narrator import Narrator
+from jaxcap.runs.precedent import RunSplit
 from jaxcap.runs.retriever import Retriever
 from jaxcap.runs.run import Run
 from jaxcap.runs.trained import Trained
@@ -37,6 +41,7 @@ from jaxcap.training.lengths import with_lengths
 from jaxcap.training.objective import Objective
 from jaxcap.training.retrieval import RetrievalObjective
 from jaxcap.training.self_critical import SelfCriticalObjective
+from jaxcap.training.unchanged_pairs import find_wordings, with_identical_pairs
 from jaxcap.training.warm_start import inherit
 from jaxcap.validation import check_best_metric, check_config, check_dataset_fits
 
@@ -54,20 +59,18 @@ def fit(config: Config, workdir: PathLike, *, trust_code: bool = False) -> Run:
         import_code_of(folder.path, config.train.init_from, config.data.groups)
     with teamwork.sole_use_of(folder):
         config = stages.as_resumed(_as_stored(config, folder.steps_done), folder)
-        source, dataset = _checked_and_prepared(config, folder)
+        source, dataset, split = _checked_and_prepared(config, folder)
         hosts.on_first(lambda: _set_aside_damaged_checkpoints(folder))
-        training, warm_start = dataset.split("train"), None
-        words = splitter(config.data.verbatim)
-        config = with_lengths(
-            config, [len(words(c)) for e in training.examples for c in e.captions]
-        )
+        training, no_change = _training_split(config, dataset, folder)
+        config, warm_start = _with_lengths(config, training, folder), None
         if folder.has_checkpoint:
             _warn_of_other_distinctiveness(config, folder)
-            hosts.on_first(lambda: folder.write_config(config))
+            hosts.on_first(lambda: folder.describe_data(split, no_change))
+            hosts.on_first(lambda: folder.resume(config, dataset.manifest))
         else:
-            warm_start = _start(config, folder, dataset, training)
-
+            warm_start = _start(config, folder, dataset, training, split, no_change)
         folder.refresh()
+
         objective, sampler = _objective(config, dataset, training, folder)
         hosts.check_same("the first batch", next(sampler.choices(0))[1].tolist())
         if source.images_per_example == 1 and not is_retrieval(config.model.name):
@@ -77,11 +80,13 @@ def fit(config: Config, workdir: PathLike, *, trust_code: bool = False) -> Run:
         folder.refresh()
         run = Run(folder, config)
         hosts.check_same("the best checkpoint", run.step)
-        finish(run, source, dataset)
+        finish(run, source, dataset, split)
     return run
 
 
-def _checked_and_prepared(config: Config, folder: RunFolder) -> tuple[Dataset, PreparedDataset]:
+def _checked_and_prepared(
+    config: Config, folder: RunFolder
+) -> tuple[Dataset, PreparedDataset, SplitRecord]:
     """Makes each check as soon as it can be made, so that a mistake costs no waiting."""
     devices, is_new = parallel.global_device_count(), not folder.has_checkpoint
     check_config(config, devices)
@@ -89,14 +94,23 @@ def _checked_and_prepared(config: Config, folder: RunFolder) -> tuple[Dataset, P
     if is_new:
         stages.check_stages(config, devices)
     earlier = stages.earlier_run(config) if is_new else None
-    material = open_material(config, (earlier or folder).revision_of(config))
+    # The run whose weights this one goes on from must not meet its training images held out.
+    runs = (folder, earlier or RunFolder(folder.start_stage))
+    previous = next((run for run in runs if run.has_checkpoint), None)
+    recall = RunSplit(previous, config, is_own=previous is folder) if previous else None
+    material = open_material(config, (earlier or folder).revision_of(config), recall=recall)
     check_dataset_fits(config, material.source, "train")
     check_best_metric(config, material.source)
-    folder.check_same_inputs(material.annotations, material.recipe)
+    folder.check_same_inputs(material.annotations, material.contents, material.recipe)
     if is_new:
         stages.check_stage_inputs(config, material.source, material.recipe)
     teamwork.check_hosts_agree(config, material.annotations, material.recipe)
-    return material.source, material.prepare()
+    if shared := list(images_in_two_splits(material.source)):
+        logger.warning(
+            "Some images are in two splits, %s in all:%s", f"{len(shared):,}", some_of(shared)
+        )
+    split = SplitRecord.of(material.source, recall.record if recall else None)
+    return material.source, material.prepare(), split
 
 
 def _set_aside_damaged_checkpoints(folder: RunFolder) -> None:
@@ -104,11 +118,40 @@ def _set_aside_damaged_checkpoints(folder: RunFolder) -> None:
         checkpoints.set_aside_damaged(folder.damaged)
 
 
+def _training_split(
+    config: Config, dataset: PreparedDataset, folder: RunFolder
+) -> tuple[Split, list[str] | None]:
+    """What the run trains on and, for pairs, its ways to say that nothing changed."""
+    training = dataset.split("train")
+    if len(training.examples[0].images) == 1:
+        return training, None
+    wordings = folder.read_no_change() if folder.has_checkpoint else None
+    if wordings is None:
+        wordings = find_wordings(config, training, dataset.contents)
+    return with_identical_pairs(config, training, wordings), wordings
+
+
+def _with_lengths(config: Config, training: Split, folder: RunFolder) -> Config:
+    vocabulary = (
+        Vocabulary.load(folder.vocabulary_file) if folder.has_checkpoint else Vocabulary([])
+    )
+    words = vocabulary.splitter(config.data.verbatim)
+    return with_lengths(config, [len(words(c)) for e in training.examples for c in e.captions])
+
+
 def _start(
-    config: Config, folder: RunFolder, dataset: PreparedDataset, training: Split
+    config: Config,
+    folder: RunFolder,
+    dataset: PreparedDataset,
+    training: Split,
+    split: SplitRecord,
+    no_change: list[str] | None,
 ) -> Callable[[Any], Any] | None:
     """Begins a run, after its earlier stages. Returns what fills in their parameters, if any."""
     vocabulary, statistics = _build_vocabulary(config, training), dataset.statistics
+    if no_change and config.train.identical_pairs:  # However rare its words are.
+        words = splitter(config.data.verbatim)(no_change[0])
+        vocabulary = vocabulary.extended(Vocabulary(words))
     warm_start = None
     if start := stages.complete_stages(config, folder, dataset.manifest, fit):
         earlier = Trained.load(start)
@@ -117,6 +160,7 @@ def _start(
         vocabulary, statistics = earlier.vocabulary.extended(vocabulary), earlier.statistics
         warm_start = functools.partial(inherit, earlier, len(vocabulary))
     hosts.on_first(lambda: folder.start(config, dataset.manifest, vocabulary, statistics))
+    hosts.on_first(lambda: folder.describe_data(split, no_change))
     return warm_start
 
 
@@ -144,8 +188,8 @@ def _objective(
         validation = dataset.split("val").captioned() if has_validation else None
         return RetrievalObjective(retriever, sampler, dataset.pooled, validation), sampler
     # Without a spotter, so that decode.distinctiveness has no say in the choice of a checkpoint.
-    narrator = Narrator(config, vocabulary, statistics)
-    similarity = open_similarity(folder.groups_source(config), dataset)
+    narrator = Narrator(config, vocabulary, statistics, no_change=folder.read_no_change() or ())
+    similarity = similarity_of(folder, config, dataset, store=True)
     sampler = Sampler(config, training, dataset.features, vocabulary, similarity)
     evaluator = Evaluator(narrator, dataset, "val", similarity) if has_validation else None
     is_rewarded = config.train.objective == "self_critical"
@@ -174,8 +218,7 @@ def _warn_of_other_distinctiveness(config: Config, folder: RunFolder) -> None:
 def _warn_of_unfinished_decay(train: TrainConfig) -> None:
     if train.decay_steps not in (None, train.steps):
         logger.warning(
-            "The learning rate decays until step %d, and training ends at step %d. "
-            "In a new run, set train.decay_steps too.",
+            "This run's learning rate decays until step %d, and its training ends at step %d.",
             train.decay_steps,
             train.steps,
         )

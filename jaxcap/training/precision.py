@@ -4,9 +4,22 @@ A model computes in the type of its features and of the parameters that it is ha
 the statistics of norms, and losses return to float32 by themselves.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
+
+
+def in_full_float32(function: Callable) -> Callable:
+    """TPUs and recent GPUs round a product's inputs by default, even if those are float32."""
+
+    @functools.wraps(function)
+    def exact(*arguments: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments)
+
+    return exact
 
 
 def for_computing(params: Any, precision: str) -> Any:

@@ -98,7 +98,7 @@ class SelfCriticalObjective(CrossEntropyObjective):
         encoding = self._narrator.encode(params, features, config.data.group_size, precision)
         stream = jax.random.fold_in(jax.random.key(config.seed), _SAMPLING_STREAM)
         keys = parallel.keys_of_examples(jax.random.fold_in(stream, steps[0]), len(steps))
-        length = min(config.decode.max_length, config.data.max_caption_length)
+        length = min(config.decode.longest_caption, config.data.longest_caption)
 
         def search(method: Any, count: int) -> jax.Array:
             settings = dataclasses.replace(config.decode, method=method, max_length=length)

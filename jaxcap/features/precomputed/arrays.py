@@ -13,7 +13,8 @@ from numpy.lib import format as npy
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed.stored import Stored, as_features, check_header
-from jaxcap.files import absolute, file_stamp, name_or_stream, open_binary
+from jaxcap.files import absolute, name_or_stream, open_binary
+from jaxcap.identity import stamp_of
 
 _KEYS = ("feat", "z")  # The second is that of the test server's images.
 
@@ -25,11 +26,11 @@ def is_companion(file: Path) -> bool:
 
 def list_array(file: Path, name: str) -> Stored:
     whole = absolute(file, follow_links=False)
-    boxes, stamp = _boxes_file(whole), [str(whole), file_stamp(file)]
+    boxes, stamps = _boxes_file(whole), [stamp_of(file)]
     if boxes:
         with contextlib.suppress(OSError):  # Reading reports it.
-            stamp.append(file_stamp(boxes))
-    return Stored(name, str(file), str(file), stamp, functools.partial(_read, file, boxes))
+            stamps.append(stamp_of(boxes))
+    return Stored(name, str(file), str(file), tuple(stamps), functools.partial(_read, file, boxes))
 
 
 def _boxes_file(file: Path) -> Path | None:

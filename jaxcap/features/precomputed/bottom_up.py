@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxcap.cache import cache_folder, fingerprint
+from jaxcap.cache import cache_folder, fingerprint, read_cached
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed.download import local_copy
 from jaxcap.features.precomputed.stored import Stored, as_features
-from jaxcap.files import absolute, file_stamp, open_binary, read_json, write_json
+from jaxcap.files import open_binary, write_json
+from jaxcap.identity import Stamp, stamp_of
 from jaxcap.progress import progress_bar
 
 MAX_LINE_BYTES = 2**26  # A hundred regions take 1.1 MB.
@@ -52,24 +53,25 @@ def is_bottom_up(file: Path) -> bool:
 
 
 def list_rows(file: Path) -> list[Stored]:
-    stamp = file_stamp(file)
+    stamp = stamp_of(file)
     header, lines = _index(file, stamp)
     local, rows = local_copy(file), []
     for line in lines:
         place = f"{file}, line {line.number} ({line.id[:60]})"
         read = functools.partial(_read, local, line, header, place)
-        rows.append(Stored(line.id, f"{file}#{line.id}", place, (line.length, line.checksum), read))
+        checksum = (line.length, line.checksum)
+        rows.append(Stored(line.id, f"{file}#{line.id}", place, (stamp,), read, checksum))
     return rows
 
 
-def _index(file: Path, stamp: tuple[int, int]) -> tuple[list[str], list[_Line]]:
+def _index(file: Path, stamp: Stamp) -> tuple[list[str], list[_Line]]:
     """Where each row lies. A pass over COCO's takes minutes, so the cache keeps the result."""
-    if stamp[0] < _WORTH_AN_INDEX_FILE:
-        return _scan(file, stamp[0])
-    key = fingerprint([_INDEX_VERSION, str(absolute(file)), stamp])
-    if not (kept := cache_folder() / "indexes" / f"{key}.json").exists():
-        write_json(kept, _scan(file, stamp[0]))
-    header, lines = read_json(kept)
+    if stamp.size < _WORTH_AN_INDEX_FILE:
+        return _scan(file, stamp.size)
+    kept = cache_folder() / "indexes" / f"{fingerprint([_INDEX_VERSION, stamp])}.json"
+    if not (index := read_cached(kept)):
+        write_json(kept, index := _scan(file, stamp.size))
+    header, lines = index
     return header, list(itertools.starmap(_Line, lines))
 
 

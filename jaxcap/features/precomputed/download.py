@@ -6,8 +6,9 @@ Their readers jump from image to image, and a bucket's client reads megabytes ah
 import logging
 from pathlib import Path
 
-from jaxcap.cache import building, cache_folder, check_disk_space, fingerprint
-from jaxcap.files import copy_file, file_stamp, in_bucket, remove_tree
+from jaxcap.cache import building, cache_folder, check_disk_space, discard, fingerprint
+from jaxcap.files import copy_file, in_bucket, remove_tree
+from jaxcap.identity import stamp_of
 
 logger = logging.getLogger(__name__)
 
@@ -16,10 +17,13 @@ def local_copy(file: Path) -> Path:
     """`file` itself if it is local, and otherwise the cache's copy of its present content."""
     if not in_bucket(file):
         return file
-    size, time = file_stamp(file)
+    stamp = stamp_of(file)
+    size = stamp.size
     folder = cache_folder() / "downloads" / fingerprint(str(file))
-    copy = folder / f"{size}-{time}" / file.name
+    copy = folder / fingerprint(stamp) / file.name
     with building(folder):
+        if copy.exists() and copy.stat().st_size != size:
+            discard(copy)
         if not copy.exists():
             remove_tree(folder)  # An older version, or what a killed download left.
             check_disk_space(copy, size)

@@ -61,7 +61,7 @@ def list_path(path: Path) -> list[Stored]:
 def without_repeats(stored: list[Stored]) -> list[Stored]:
     distinct: dict[tuple[str, str], Stored] = {}
     for image in stored:
-        distinct.setdefault((image.name, repr(image.stamp)), image)
+        distinct.setdefault((image.name, repr(image.checksum or image.files)), image)
     return list(distinct.values())
 
 

@@ -10,14 +10,14 @@ from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed.download import local_copy
 from jaxcap.features.precomputed.stored import Stored, as_features, check_header
-from jaxcap.files import absolute, file_stamp
+from jaxcap.identity import stamp_of
 
 _DAMAGE = (OSError, KeyError, RuntimeError, TypeError, ValueError)
 
 
 def list_datasets(file: Path) -> list[Stored]:
     """The file stays open while any of these is in use, since opening rereads all its names."""
-    stamp = (str(absolute(file, follow_links=False)), file_stamp(file))
+    stamp = stamp_of(file)
     local = local_copy(file)
     try:
         opened = h5py.File(local, "r", locking="best-effort")
@@ -29,7 +29,7 @@ def list_datasets(file: Path) -> list[Stored]:
     stored = []
     for id_ in sorted(key.removesuffix("_features") for key in keys if key.endswith("_features")):
         read = functools.partial(_read, opened, file, id_, f"{id_}_boxes" in keys)
-        stored.append(Stored(id_, f"{file}#{id_}", f"{file}, {id_}_features", (stamp, id_), read))
+        stored.append(Stored(id_, f"{file}#{id_}", f"{file}, {id_}_features", (stamp,), read))
     return stored
 
 

@@ -47,6 +47,10 @@ class Importer:
         return {"precomputed": True, "shape": list(self.shape)}
 
     @property
+    def variant(self) -> int:
+        return self._max_regions
+
+    @property
     def origin(self) -> dict[str, Any]:
         return {"name": describe_recipe(self.recipe), "revision": None}
 
@@ -116,7 +120,7 @@ class Importer:
 
     def _entry(self, stored: Stored) -> Entry:
         load = functools.partial(_load, stored, self.shape, self._max_regions)
-        return Entry(stored.address, [stored.stamp, self._max_regions], load)
+        return Entry(stored.address, stored.digest, load)
 
 
 def _by_name(file: Path) -> dict[str, list[Stored]]:

@@ -1,5 +1,6 @@
 """The record that each format's reader yields, and the checks that all formats share."""
 
+import hashlib
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
+from jaxcap.identity import DIGITS, Stamp, remembered
 
 MAX_VALUES = 2**24  # In one image's features. DUDA's grids hold 200,704.
 
@@ -18,8 +20,20 @@ class Stored(NamedTuple):
     name: str  # The id, or the file's path below the folder without `.npy` or `.npz`.
     address: str  # The file, with `#` and the id if it holds several images.
     place: str  # For messages.
-    stamp: Any
+    files: tuple[Stamp, ...]  # Of those that it is read from.
     read: Callable[[], Features]
+    checksum: Any = None  # The same for rows that repeat each other, where a format has such.
+
+    def digest(self) -> str:
+        """Of the arrays, so that a copy has the same in any format."""
+
+        def compute() -> str:
+            values, _, boxes = self.read()
+            content = hashlib.sha256(repr(values.shape).encode() + values.tobytes())
+            content.update(b"" if boxes is None else boxes.tobytes())
+            return content.hexdigest()[:DIGITS]
+
+        return remembered(f"features of {self.name} {self.checksum}", self.files, compute)
 
 
 def check_header(shape: tuple[int, ...], dtype: np.dtype, place: str) -> None:
