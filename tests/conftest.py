@@ -1,10 +1,11 @@
 """Gives JAX eight CPU devices, and keeps the tests away from the user's cache and the network.
 
-`JAXCAP_TEST_PLATFORM=cuda pytest tests/models` computes on a GPU instead, in full float32.
+`JAXCAP_TEST_PLATFORM=cuda pytest tests/models` computes on a GPU instead.
 """
 
 import gc
 import importlib.metadata
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -21,7 +22,6 @@ os.environ.update(
 )
 if os.environ["JAX_PLATFORMS"] != "cpu":
     os.environ.update(
-        JAX_DEFAULT_MATMUL_PRECISION="highest",
         JAX_DISABLE_MOST_OPTIMIZATIONS="0",
         XLA_PYTHON_CLIENT_PREALLOCATE="false",
     )
@@ -36,6 +36,7 @@ from tests.browser import browser  # noqa: E402, F401
 from tests.bucket import bucket  # noqa: E402, F401
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+_OF_EQUATIONS = ("models", "losses", "decoding")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -56,11 +57,36 @@ def room_for_compiled_programs():
         gc.collect()
 
 
+@pytest.fixture(autouse=True)
+def fresh_logger():
+    """The command line gives jaxcap's logger a handler of its own, which must not outlive it."""
+    logger = logging.getLogger("jaxcap")
+    logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture
+def log(caplog):
+    caplog.set_level(logging.INFO, "jaxcap")
+    return caplog
+
+
 @pytest.fixture
 def without_reports(monkeypatch):
     """Drawing takes a third of a toy run's time."""
     monkeypatch.setattr("jaxcap.runs.illustration.store_gallery", lambda *_: None)
     monkeypatch.setattr("jaxcap.report.write_report", lambda *_: None)
+
+
+@pytest.fixture(autouse=True)
+def exact_products_for_equations(request):
+    """Accelerators round products by default. Only the tests of equations are spared that."""
+    if os.environ["JAX_PLATFORMS"] == "cpu" or request.path.parent.name not in _OF_EQUATIONS:
+        yield
+        return
+    import jax
+
+    with jax.default_matmul_precision("highest"):
+        yield
 
 
 @pytest.fixture(scope="session")

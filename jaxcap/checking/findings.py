@@ -34,6 +34,7 @@ _WITHOUT_SPLIT = {
 class Findings:
     format: str
     splits: dict[str, dict[str, int]]
+    drawn_split: str | None  # A sentence, if the data states no split.
     images_per_example: int
     images: int
     missing_images: int | None  # None where precomputed features replace them.
@@ -72,6 +73,7 @@ def check_dataset(
     return Findings(
         format=dataset.format,
         splits={split: counts[split] for split in SPLITS if split in counts},
+        drawn_split=describe_draw(dataset) if dataset.is_drawn else None,
         images_per_example=dataset.images_per_example,
         images=len(dataset.image_names()),
         missing_images=missing,
@@ -96,7 +98,6 @@ def _divided(
         dataset = dataset.with_splits(
             draw_splits(dataset, copy_marks(dataset) if decode else {}, {})
         )
-        problems.notice("drawn split", describe_draw(dataset))
     for message in images_in_two_splits(dataset):
         problems.warn("image in two splits", message)
     return dataset

@@ -49,6 +49,8 @@ def _describe(findings: "Findings") -> Iterator[str]:
     yield f"Layout: {findings.format}, {kind}\n"
     rows = [[s, f"{n['examples']:,}", f"{n['captions']:,}"] for s, n in findings.splits.items()]
     yield format_table([["split", "examples", "captions"], *rows]) + "\n"
+    if findings.drawn_split:
+        yield findings.drawn_split + "\n"
     missing = findings.missing_images
     state = "replaced by features.path" if missing is None else f"{missing:,} missing"
     yield f"Images: {findings.images:,}, {state}"

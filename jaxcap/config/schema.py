@@ -9,7 +9,7 @@ from jaxcap.scenes.settings import SceneSettings
 
 MAX_CAPTION_LENGTH = 512
 # What these keys default to for a model of pairs.
-PAIR_DEFAULTS = {"train.identical_pairs": 0.03, "decode.no_change_threshold": 0.3}
+PAIR_DEFAULTS = {"train.identical_pairs": 0.03, "decode.no_change_threshold": 0.35}
 
 CaptionLength = Annotated[int, Range(1, MAX_CAPTION_LENGTH)]
 Share = Annotated[float, Range(0, 1)]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from jaxcap import hosts
 from jaxcap.cache import building, use_compilation_cache
 from jaxcap.config import Config, DataConfig, flatten
-from jaxcap.data.division import Precedent, Recall, divided
+from jaxcap.data.division import Precedent, Recall, divided, photo_entries
 from jaxcap.data.preparation import (
     open_features,
     open_inputs,
@@ -106,7 +106,9 @@ def _from_shared(
     stored = dataset.as_source()
     source = _matching(source, stored, shared, data.skip_broken) if source else stored
     precedent = recall(source) if recall else None
-    if not (source.is_divided or (precedent and precedent.record.recall(source))):
+    is_known = source.is_divided or (precedent and precedent.record.recall(source))
+    if not is_known and any(photo.is_missing for photo in photo_entries(source)):
+        # A draw without the photos would differ from the one that had them.
         precedent = Precedent(SplitRecord.of(stored), is_own=False)
     source = divided(source, precedent)
     if data.has_source or source.examples != stored.examples:

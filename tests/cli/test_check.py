@@ -75,6 +75,17 @@ def test_the_disk_estimate_is_near_what_preparation_writes(check, group_config, 
     assert disk["bytes_needed"] == pytest.approx(written, rel=0.1)
 
 
+def test_a_drawn_split_is_named_and_is_no_problem(check, tmp_path, capsys):
+    (table := tmp_path / "t.csv").write_text(
+        "image,caption\n" + "".join(f"{n}.jpg,x\n" for n in range(10))
+    )
+    found = check(table)
+    assert "jaxcap drew one" in found["drawn_split"]
+    assert set(found["problem_counts"]) == {"missing images"}
+    main(["check", str(table)])
+    assert "8 train, 1 val, 1 test" in capsys.readouterr().out
+
+
 def test_precomputed_features_make_images_unnecessary(check, flawed):
     found = check(flawed, f"features.path={flawed.parent}")
     assert found["missing_images"] is None

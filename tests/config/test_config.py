@@ -5,6 +5,7 @@ import pytest
 
 from jaxcap import InputError, load_config
 from jaxcap.config import dump_config, flatten
+from jaxcap.config.loading import settled_as
 from jaxcap.config.sources import shipped_names
 from jaxcap.validation import check_config
 
@@ -106,10 +107,37 @@ def test_a_config_that_two_parents_extend_counts_once():
     assert config.train == load_config("coco/m2").train
 
 
-def test_custom_change_is_still_a_vacc_for_those_who_set_its_keys(tmp_path):
-    assert load_config("custom/change", ["model.width=32"]).model.name == "slotmatch"
-    assert load_config("custom/change", ["model.name=dirl"]).loss.auxiliary == ["contrast"]
-    for override in ("model.gate_channels=8", "loss.cycle=0.1", "model.name=duda"):
-        assert load_config("custom/change", override) == load_config("custom/change_vacc", override)
-    (tmp_path / "mine.yaml").write_text("extends: custom/change\nmodel: {match_channels: 4}")
-    assert load_config(tmp_path / "mine.yaml").model.options["gate_channels"] == 16
+def test_no_override_turns_custom_change_into_another_model():
+    assert load_config("custom/change", "loss.cycle=0") == load_config("custom/change")
+    with pytest.raises(InputError, match=r"unknown key model\.gate_channels"):
+        load_config("custom/change", "model.gate_channels=8")
+
+
+def test_the_decay_follows_the_steps_unless_it_is_stated_with_them(tmp_path):
+    def decay(name, *overrides):
+        return load_config(name, overrides).train.decay_steps
+
+    assert decay("quickstart", "train.steps=200") == 200
+    assert decay("quickstart", "train.steps=200", "train.decay_steps=900") == 900
+    assert decay("custom/change", "train.steps=200") is None
+    (longer := tmp_path / "a.yaml").write_text("extends: quickstart\ntrain: {steps: 3000}")
+    assert decay(longer) == 3000
+    (early := tmp_path / "b.yaml").write_text("extends: quickstart\ntrain: {decay_steps: 700}")
+    assert decay(early, "train.steps=200") == 100
+
+
+def test_a_run_that_is_extended_keeps_its_decay():
+    stored = load_config("quickstart")
+    extended = settled_as(load_config("quickstart", "train.steps=2000"), stored)
+    assert (extended.train.steps, extended.train.decay_steps) == (2000, stored.train.decay_steps)
+
+
+def test_only_the_papers_protocols_cut_captions_or_leave_no_change_to_the_search():
+    for name in shipped_names():
+        config, benchmark = load_config(name), name.partition("/")[0]
+        if benchmark not in ("clevr_dc", "clevr_change", "coco"):
+            assert config.data.max_caption_length is config.decode.max_length is None, name
+        decides = name.startswith(("quickstart", "scenes/", "custom/change"))
+        assert bool(config.decode.no_change_threshold) == decides, name
+        assert bool(config.train.identical_pairs) == decides, name
+    assert load_config("clevr_dc/vacc").data.max_caption_length == 40

@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 import shutil
 import signal
 import struct
@@ -13,10 +14,9 @@ import numpy as np
 import pytest
 
 from jaxcap import InputError, load_config
-from jaxcap.cache import fingerprint
 from jaxcap.config import FeaturesConfig
 from jaxcap.data import shards
-from jaxcap.data.preparation import open_inputs, prepare
+from jaxcap.data.preparation import open_inputs, prepare, read_annotations
 from jaxcap.data.prepared import PreparedDataset
 from jaxcap.datasets import read_dataset
 from jaxcap.features.backbone import Backbone
@@ -24,6 +24,12 @@ from jaxcap.features.precomputed import Importer
 from tests import toys
 from tests.features import formats
 from tests.reference import assert_close
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path_factory, monkeypatch):
+    """The tests write the same images, which the cache would recognise."""
+    monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
 @pytest.fixture
@@ -145,16 +151,69 @@ def test_skipping_drops_missing_and_broken_images_and_says_how_many(
         open_inputs(config)
 
 
-def test_a_backbones_dataset_keeps_the_name_and_the_files_of_version_1(tmp_path, backbone):
+def test_a_backbones_dataset_keeps_the_files_of_version_1(tmp_path, backbone):
+    dataset = prepare(read_dataset(toys.write_photos(tmp_path)), backbone)
+    assert dataset.manifest["format_version"] == 1
+    (first,) = dataset.folder.glob("features/00000-*.npy")
+    np.testing.assert_array_equal(np.load(first), dataset.features.take(np.arange(16)).values)
+
+
+def test_moved_or_touched_images_are_not_extracted_again(tmp_path, backbone):
+    first = prepare(read_dataset(toys.write_photos(tmp_path / "here")), backbone).folder
+    moved = shutil.copytree(tmp_path / "here", tmp_path / "there", copy_function=shutil.copy)
+    assert prepare(read_dataset(moved), backbone).folder == first
+
+
+@pytest.mark.parametrize("kind", ["photos", "arrays"])
+def test_files_of_equal_size_and_time_that_are_swapped_are_noticed(
+    kind, tmp_path, backbone, monkeypatch
+):
+    monkeypatch.setattr("jaxcap.identity._TICK_NANOSECONDS", 0)  # So that digests are remembered.
+    (tmp_path / "t.csv").write_text("image,caption,split\n0.bmp,a,train\n1.bmp,b,train")
+    for number, colour in enumerate(["red", "blue"]):
+        toys.write_image(tmp_path / f"{number}.bmp", colour, np.random.default_rng(0))
+        np.save(tmp_path / f"{number}.npy", np.full((3, 4), number, np.float32))
+    first, second = sorted(tmp_path.glob("*.bmp" if kind == "photos" else "*.npy"))
+
+    def features():
+        for file in (first, second):
+            os.utime(file, (1.7e9, 1.7e9))
+        source = backbone if kind == "photos" else Importer(FeaturesConfig(path=str(tmp_path)))
+        return prepare(read_dataset(tmp_path / "t.csv"), source).features.take(np.arange(2)).values
+
+    before, content = features(), first.read_bytes()
+    first.write_bytes(second.read_bytes())
+    second.write_bytes(content)
+    assert not np.array_equal(before[0], before[1])
+    assert_close(features(), before[::-1], 1e-3)
+
+
+def test_any_cut_file_of_a_prepared_dataset_is_made_again(tmp_path, backbone, log):
     source = read_dataset(toys.write_photos(tmp_path))
     dataset = prepare(source, backbone)
-    statuses = [(tmp_path / name).stat() for name in source.image_names()]
-    stamps = [(status.st_size, status.st_mtime_ns) for status in statuses]
-    key = fingerprint([1, [vars(example) for example in source.examples], backbone.recipe])
-    assert dataset.folder.name == fingerprint([key, stamps])
-    assert dataset.manifest["format_version"] == 1
-    first = np.load(dataset.folder / "features" / f"00000-{fingerprint(stamps[:16])}.npy")
-    np.testing.assert_array_equal(first, dataset.features.take(np.arange(16)).values)
+    expected = np.array(dataset.features.take(np.arange(67)).values)
+    for pattern in ("features/00001-*", "pooled.npy", "prepared.json", "**/*test.tfrecord*", ".s*"):
+        (file,) = dataset.folder.glob(pattern)
+        os.truncate(file, file.stat().st_size // 2)
+        backbone.extracted.clear()
+        log.clear()
+        mended = prepare(source, backbone)
+        assert log.text.count("is damaged, and is made again") == 1
+        assert len(backbone.extracted) == (16 if pattern.startswith("features") else 0)
+        np.testing.assert_array_equal(mended.features.take(np.arange(67)).values, expected)
+        assert len(mended.split("test").examples) == 11
+
+
+def test_cut_scenes_are_rendered_again(log):
+    data = load_config("quickstart", {"data.scenes.pairs": 20}).data
+    folder = read_annotations(data).folder
+    files = [folder / name for name in ("aft/3.png", "captions.json", "generator.json")]
+    whole = [file.read_bytes() for file in files]
+    for file in files:
+        os.truncate(file, 20)
+    read_annotations(data)
+    assert [file.read_bytes() for file in files] == whole
+    assert log.text.count("is damaged") == 1
 
 
 def test_changed_features_are_imported_again(tmp_path):
@@ -214,7 +273,7 @@ def test_two_processes_at_once_finish_what_a_killed_one_began(tmp_path):
     assert sorted(counts) == [0, 67 - 32]
 
     dataset = prepare(read_dataset(tmp_path), Importer(FeaturesConfig(path=str(file))))
-    assert not list(dataset.folder.rglob(".*"))
+    assert [file.name for file in dataset.folder.rglob(".*")] == [".sizes.json"]
     taken = dataset.features.take(np.arange(67))
     expected = np.concatenate([values for values, _ in images.values()])
     np.testing.assert_array_equal(taken.values[taken.mask], np.float16(expected))

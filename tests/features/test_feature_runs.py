@@ -12,6 +12,7 @@ import pytest
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.cli.summary import format_summary
 from jaxcap.data.preparation import open_inputs, prepare
+from jaxcap.datasets.split_record import SplitRecord
 from jaxcap.features.grids import Features
 from jaxcap.features.source import read_all
 from tests import toys
@@ -144,8 +145,11 @@ def test_a_run_takes_only_its_own_kind_of_features(region_run, group_run, group_
 def test_the_summary_counts_skipped_examples_and_names_the_report(region_run, tmp_path):
     folder = shutil.copytree(region_run.path, tmp_path / "run")
     (folder / "report.html").touch()
+    (folder / "metrics.json").unlink()
     file = formats.write_six_columns(tmp_path, {5: formats.regions(3)})
-    summary = format_summary(load_run(folder, [f"features.path={file}", "data.skip_broken=true"]))
+    run = load_run(folder, [f"features.path={file}", "data.skip_broken=true"])
+    SplitRecord.of(open_inputs(run.config)[0]).save(folder / "split.json")  # As training does.
+    summary = format_summary(run)
     for part in ("Skipped 66 of 67 examples", str(folder / "report.html"), f"{file}#5"):
         assert part in summary
 

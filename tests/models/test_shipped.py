@@ -47,7 +47,7 @@ def test_shapes_at_full_size(name):
     config = load_config(name)
     model, grid = build_model(config.model, VOCABULARY), grid_shape(config.features)
     batch, group, regions = config.train.batch_size, config.data.group_size, grid[0] * grid[1]
-    tokens = (batch, config.train.captions_per_example, config.data.max_caption_length + 1)
+    tokens = (batch, config.train.captions_per_example, (config.data.max_caption_length or 40) + 1)
     losses = tuple(config.loss.auxiliary)
     attention, cache, decoded, extras = traced(model, losses, grid, group, tokens)
 

@@ -16,6 +16,7 @@ from jaxcap.cli import main
 from jaxcap.config import ModelConfig
 from jaxcap.data.preparation import open_inputs, prepare
 from jaxcap.datasets import Example
+from jaxcap.datasets.split_record import SplitRecord
 from jaxcap.features.grids import Features
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models import Captioner, Decoded, Encoding
@@ -163,7 +164,7 @@ def test_a_failure_in_drawing_keeps_the_results(change_run, tmp_path, monkeypatc
     monkeypatch.setattr("jaxcap.report.write_report", fail)
     monkeypatch.setattr(logging.getLogger("jaxcap"), "handlers", [caplog.handler])
     source, backbone = open_inputs(run.config)
-    finish(run, source, prepare(source, backbone))
+    finish(run, source, prepare(source, backbone), SplitRecord.of(source))
     assert (run.path / "metrics.json").read_text() == (change_run.path / "metrics.json").read_text()
     assert "Could not store examples" in caplog.text
     assert "Could not write the report" in caplog.text

@@ -7,7 +7,7 @@ import pytest
 
 from jaxcap import InputError, load_run
 from jaxcap.data import shards
-from jaxcap.features import backbone
+from jaxcap.features import photos as photo_files
 from jaxcap.runs import bulk
 from jaxcap.runs.narrator import Narrator
 from tests import toys
@@ -25,8 +25,10 @@ def small_chunks(monkeypatch):
 @pytest.fixture
 def loaded(monkeypatch):
     """The images that have been decoded."""
-    paths, load = [], backbone.load_image
-    monkeypatch.setattr(backbone, "load_image", lambda *args: paths.append(args[0]) or load(*args))
+    paths, load = [], photo_files.load_image
+    monkeypatch.setattr(
+        photo_files, "load_image", lambda *args: paths.append(args[0]) or load(*args)
+    )
     return paths
 
 
@@ -168,7 +170,7 @@ def test_only_what_has_changed_is_redone(change_run, pairs, tmp_path, monkeypatc
 def test_a_file_that_was_unreadable_for_a_while_is_tried_again(
     change_run, pairs, tmp_path, monkeypatch
 ):
-    load = backbone.load_image
+    load = photo_files.load_image
 
     def locked(path, *size):
         if path.endswith("B/03.png"):
@@ -176,7 +178,7 @@ def test_a_file_that_was_unreadable_for_a_while_is_tried_again(
         return load(path, *size)
 
     with monkeypatch.context() as patch:
-        patch.setattr(backbone, "load_image", locked)
+        patch.setattr(photo_files, "load_image", locked)
         assert change_run.caption_all(pairs, tmp_path / "out.csv")[3].error
     assert change_run.caption_all(pairs, tmp_path / "out.csv")[3].caption == CHANGES[3]
 
@@ -202,3 +204,17 @@ def test_mistakes_are_refused_and_write_nothing(group_run, change_run, photos, t
             run.caption_all(source, target)
     assert not out.exists()
     assert table.read_text() == "image\nabsent.jpg\n"
+
+
+def test_a_cut_chunk_of_captions_is_made_again(change_run, pairs, tmp_path, monkeypatch, log):
+    monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path / "cache"))
+    expected = change_run.caption_all(pairs, tmp_path / "out.csv")
+    chunk = next(tmp_path.glob("cache/captions/*/*.json"))
+    chunk.write_bytes(chunk.read_bytes()[:20])
+    assert change_run.caption_all(pairs, tmp_path / "out.csv") == expected
+    assert log.text.count("is damaged, and is made again") == 1
+
+
+def test_captioning_works_where_there_can_be_no_cache(change_run, pairs, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXCAP_CACHE", str(pairs / "A" / "00.png" / "cache"))
+    assert [c.caption for c in change_run.caption_all(pairs, tmp_path / "out.csv")] == CHANGES * 5

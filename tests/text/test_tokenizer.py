@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
-from jaxcap.text.tokenizer import tokenize
+from jaxcap import score
+from jaxcap.text.tokenizer import tokenize, treebank_tokens
+from jaxcap.text.unspaced import has_unspaced
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
 
@@ -61,14 +63,15 @@ def tokenize_with_java(captions):
     return [tokenized[row][0] for row in range(len(captions))]
 
 
-def disagreements(captions):
+def disagreements(captions, tokenize=tokenize):
     expected = zip(captions, tokenize_with_java(captions), strict=True)
     return [caption for caption, tokens in expected if " ".join(tokenize(caption)) != tokens]
 
 
 @pytest.mark.parametrize(("caption", "expected"), AWKWARD.items())
 def test_awkward_sentences(caption, expected):
-    assert tokenize(caption) == (expected.split(" ") if expected else [])
+    assert treebank_tokens(caption) == (expected.split(" ") if expected else [])
+    assert has_unspaced(caption) or tokenize(caption) == treebank_tokens(caption)
 
 
 @needs_java
@@ -85,7 +88,7 @@ def test_agrees_with_java_on_shuffled_awkward_words():
         " ".join(word + generator.choice(endings) for word in generator.choices(words, k=5))
         for _ in range(3000)
     ]
-    assert len(disagreements(captions)) <= len(captions) / 1000
+    assert len(disagreements(captions, treebank_tokens)) <= len(captions) / 1000
 
 
 def read_captions(path):
@@ -123,7 +126,30 @@ def test_every_line_break_is_a_space(separator):
 
 
 def test_a_long_text_without_spaces_loses_nothing():
-    assert tokenize("狗，" * 2000) == ["狗", "，"] * 2000
+    assert treebank_tokens("狗，" * 2000) == ["狗", "，"] * 2000
+    assert tokenize("狗，" * 2000) == ["狗"] * 2000
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("一只狗在跑。", "一 只 狗 在 跑"),
+        ("3只 T-Shirt，𠮷！", "3 只 t-shirt 𠮷"),
+        ("犬がボールを追う、ｶﾞﾑ", "犬 が ボ ー ル を 追 う ｶﾞ ﾑ"),
+        ("แมวดำวิ่งเร็ว", "แม ว ดำ วิ่ ง เร็ ว"),
+        ("개가 달린다！", "개가 달린다 ！"),
+    ],
+)
+def test_only_scripts_without_spaces_are_split_by_characters(caption, expected):
+    assert tokenize(caption) == expected.split()
+
+
+def test_unrelated_chinese_sentences_score_nothing_and_related_ones_do():
+    def bleu(caption):
+        return score({1: caption}, {1: ["黑狗跑过草地。"]}, metrics=["bleu_1"])["bleu_1"]
+
+    assert bleu("女孩正在读书。") < 0.01
+    assert bleu("白狗跑过雪地。") == pytest.approx(100 * 4 / 6)
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)

@@ -3,7 +3,7 @@ import unicodedata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxcap.text.verbatim import split_verbatim
+from jaxcap.text.verbatim import join_words, split_verbatim, splitter
 from jaxcap.text.vocabulary import Vocabulary
 
 
@@ -15,9 +15,16 @@ def test_punctuation_is_split_off_and_codes_stay_whole():
 
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
-@given(st.text() | st.text(' \t\nab.,("ü-'))
+@given(st.text() | st.text(' \t\nab.,("ü-狗。「แิม'))
 def test_any_caption_comes_back_as_written_but_for_its_spacing(caption):
-    pieces = split_verbatim(caption)
+    pieces = splitter(verbatim=True)(caption)
     vocabulary = Vocabulary.build([pieces])
     expected = " ".join(unicodedata.normalize("NFC", caption).split())
     assert vocabulary.decode(vocabulary.encode(pieces)) == expected
+
+
+def test_a_model_learns_characters_and_writes_them_without_spaces():
+    for verbatim, expected in {True: "3只黑狗，在跑。", False: "3 只黑狗在跑"}.items():
+        words = splitter(verbatim)("3只黑狗，在跑。")
+        assert {len(word.strip()) for word in words} == {1}
+        assert join_words(words) == expected

@@ -25,7 +25,7 @@ def test_vacc_learns_and_writes_the_run_folder(change_run, change_config):
     expected = [{"image_id": id_, "caption": truth[str(id_)][0]} for id_ in range(56, 67)]
     assert read(change_run.path / "predictions" / "test.json") == expected
     assert read(change_run.path / "metrics.json")["test"]["change_type_accuracy"] == 100
-    assert read(change_run.path / "run.json")["format_version"] == 1
+    assert read(change_run.path / "run.json")["format_version"] == 2
     assert load_config(change_run.path / "config.yaml") == load_config(change_config)
     tags = EventAccumulator(str(change_run.path / "tensorboard")).Reload().Tags()
     assert {"train/loss", "train/cycle", "val/cider"} <= {*tags["tensors"], *tags["scalars"]}

@@ -170,7 +170,7 @@ def test_fine_tuning_learns_a_users_spelling_and_stops_early(
         "train.patience": 2,
         "train.max_epochs": 1000,
     }
-    run = fit(load_config("custom/change", overrides), tmp_path / "run")
+    run = fit(load_config("custom/change_vacc", overrides), tmp_path / "run")
 
     assert run.config.features == change_run.config.features
     old, new = (read(path / "vocabulary.json")["words"] for path in (change_run.path, run.path))
@@ -187,6 +187,8 @@ def test_a_model_that_says_one_thing_is_warned_of(change_run, tmp_path, caplog, 
     run = shutil.copytree(change_run.path, tmp_path / "run")
     fit(change_run.config, run)
     assert "Nearly all" not in caplog.text
-    monkeypatch.setattr(Narrator, "describe", lambda *args: ["nothing has changed"] * len(args[3]))
+    monkeypatch.setattr(
+        Narrator, "describe", lambda *args, **_: ["nothing has changed"] * len(args[3])
+    )
     fit(change_run.config, run)
     assert "Nearly all outputs are the same: 11 of the 11 test captions" in caplog.text

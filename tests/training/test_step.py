@@ -163,3 +163,13 @@ def test_the_inverse_square_root_decay_is_the_transformers_schedule():
     for step in (1, 5_000, 10_000, 40_000):
         expected = 512**-0.5 * min(step**-0.5, step * 10_000**-1.5)
         assert_close(learning_rate_schedule(config)(step - 1) / expected, 1, 1e-3)
+
+
+def test_the_attentions_spread_leaves_out_padding():
+    params, batch = start(loss := gdiscap(dropout=0))
+    # Equal regions get equal attention, whatever the padding gets.
+    values = np.broadcast_to(batch.features.values[:, :, :1, :1], batch.features.values.shape)
+    mask = np.broadcast_to(np.arange(3) < 2, batch.features.mask.shape)
+    keys = jax.random.split(jax.random.key(0), EXAMPLES)
+    terms = jax.jit(loss.terms)(params, batch._replace(features=Features(values, mask)), keys)
+    assert_close(terms["attention_spread"].total, 0.0)
