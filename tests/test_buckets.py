@@ -63,13 +63,13 @@ def test_a_table_may_name_images_loosely_and_above_its_folder(tmp_path, bucket):
 @pytest.mark.parametrize("name", ["a.xlsx", "a.csv", "a.jsonl"])
 def test_every_kind_of_table(name, tmp_path, bucket):
     workbook = openpyxl.Workbook()
-    for row in (["image", "caption"], ["a.jpg", "a café in Paris"]):
+    for row in (["image", "caption"], ["a.jpg", "Größe der Tür"]):
         workbook.active.append(row)
     workbook.save(tmp_path / "a.xlsx")
-    (tmp_path / "a.csv").write_text("image;caption\na.jpg;a café in Paris\n", "cp1252")
-    (tmp_path / "a.jsonl").write_text('{"image": "a.jpg", "caption": "a café in Paris"}', "utf-16")
+    (tmp_path / "a.csv").write_text("image;caption\na.jpg;Größe der Tür\n", "cp1252")
+    (tmp_path / "a.jsonl").write_text('{"image": "a.jpg", "caption": "Größe der Tür"}', "utf-16")
     table = read_table(bucket.upload(tmp_path / name), ["image"])
-    assert [row.cells for row in table.rows] == [("a.jpg", "a café in Paris")]
+    assert [row.cells for row in table.rows] == [("a.jpg", "Größe der Tür")]
 
 
 @pytest.mark.parametrize("write", formats.WRITERS, ids=lambda write: write.__name__)

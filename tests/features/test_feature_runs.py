@@ -145,7 +145,6 @@ def test_a_run_takes_only_its_own_kind_of_features(region_run, group_run, group_
 def test_the_summary_counts_skipped_examples_and_names_the_report(region_run, tmp_path):
     folder = shutil.copytree(region_run.path, tmp_path / "run")
     (folder / "report.html").touch()
-    (folder / "metrics.json").unlink()
     file = formats.write_six_columns(tmp_path, {5: formats.regions(3)})
     run = load_run(folder, [f"features.path={file}", "data.skip_broken=true"])
     SplitRecord.of(open_inputs(run.config)[0]).save(folder / "split.json")  # As training does.

@@ -26,7 +26,8 @@ def test_vacc_learns_and_writes_the_run_folder(change_run, change_config):
     assert read(change_run.path / "predictions" / "test.json") == expected
     assert read(change_run.path / "metrics.json")["test"]["change_type_accuracy"] == 100
     assert read(change_run.path / "run.json")["format_version"] == 2
-    assert load_config(change_run.path / "config.yaml") == load_config(change_config)
+    lengths = {"data.max_caption_length": 4}  # Of the longest caption.
+    assert load_config(change_run.path / "config.yaml") == load_config(change_config, lengths)
     tags = EventAccumulator(str(change_run.path / "tensorboard")).Reload().Tags()
     assert {"train/loss", "train/cycle", "val/cider"} <= {*tags["tensors"], *tags["scalars"]}
 
