@@ -26,15 +26,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcap import load_config
-from jaxcap.allocator import keep_freed_memory
-from jaxcap.data.sampler import Sampler
-from jaxcap.data.split import Split
+from jaxcap.base.allocator import keep_freed_memory
+from jaxcap.batches.sampler import Sampler
 from jaxcap.datasets import Example
+from jaxcap.devices import parallel
 from jaxcap.features.grids import Features
+from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.runs.narrator import Narrator
+from jaxcap.inference.caption_model import Narrator
 from jaxcap.text.vocabulary import FIRST_WORD, Vocabulary
-from jaxcap.training import parallel
 from jaxcap.training.captioning import CrossEntropyObjective
 from jaxcap.training.optimizer import make_optimizer
 from jaxcap.training.self_critical import SelfCriticalObjective

@@ -8,8 +8,8 @@ import time
 
 import numpy as np
 
-from jaxcap.data.groups import CANDIDATES, draw_groups
-from jaxcap.data.neighbours import nearest_neighbours
+from jaxcap.batches.groups import CANDIDATES, draw_groups
+from jaxcap.batches.search import nearest_neighbours
 
 IMAGES = 113_287
 GROUP_SIZE = 6

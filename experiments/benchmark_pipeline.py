@@ -17,17 +17,17 @@ import numpy as np
 from endurance import anonymous_megabytes
 
 from jaxcap import load_config
+from jaxcap.batches.batch import Batch
+from jaxcap.batches.pipeline import training_batches
+from jaxcap.batches.sampler import Sampler
 from jaxcap.config import Config
-from jaxcap.data.batch import Batch
-from jaxcap.data.pipeline import training_batches
-from jaxcap.data.sampler import Sampler
-from jaxcap.data.shards import ROWS_PER_SHARD, FeatureShards
-from jaxcap.data.split import Split
 from jaxcap.datasets import Example
+from jaxcap.devices import parallel
+from jaxcap.features.shards import ROWS_PER_SHARD, FeatureShards
+from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.runs.narrator import Narrator
+from jaxcap.inference.caption_model import Narrator
 from jaxcap.text.vocabulary import Vocabulary
-from jaxcap.training import parallel
 from jaxcap.training.captioning import CrossEntropyObjective
 from jaxcap.training.optimizer import make_optimizer
 from jaxcap.training.step import TrainState, make_train_step

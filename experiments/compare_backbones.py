@@ -3,7 +3,7 @@
     pip install torch torchvision timm transformers
     python experiments/compare_backbones.py [NAME ...] [--record FILE]
 
-`--record tests/features/published_outputs.json` stores a sample of PyTorch's outputs, with
+`--record tests/backbones/published_outputs.json` stores a sample of PyTorch's outputs, with
 which the tests repeat the comparison without PyTorch.
 """
 

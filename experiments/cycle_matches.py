@@ -8,13 +8,13 @@ import sys
 import jax
 import numpy as np
 
-from jaxcap.data.material import open_material
-from jaxcap.data.sampler import Sampler
+from jaxcap.batches.sampler import Sampler
+from jaxcap.config.registry import build_model
+from jaxcap.features.opening import open_material
+from jaxcap.inference.trained import Trained
 from jaxcap.models import Inputs
-from jaxcap.models.registry import build_model
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
-from jaxcap.runs.trained import Trained
 
 
 def match_rates(run: str) -> np.ndarray:

@@ -11,8 +11,8 @@ import jax
 import numpy as np
 
 from jaxcap import load_run, losses
-from jaxcap.data.material import open_material
 from jaxcap.decoding.common import previous_tokens
+from jaxcap.features.opening import open_material
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
 from jaxcap.text.vocabulary import PAD, padded_captions

@@ -7,19 +7,19 @@ __version__ = "0.3.0"
 __all__ = ["DivergenceError", "InputError", "fit", "load_config", "load_run", "score"]
 
 if TYPE_CHECKING:
+    from jaxcap.base.errors import DivergenceError, InputError
     from jaxcap.config import load_config
-    from jaxcap.errors import DivergenceError, InputError
+    from jaxcap.inference.run import load_run
     from jaxcap.metrics import score
-    from jaxcap.runs.run import load_run
     from jaxcap.training.fitting import fit
 
 # Imported on first use, so that `--help` and scoring never wait for JAX or TensorFlow.
 _HOMES = {
-    "DivergenceError": "jaxcap.errors",
-    "InputError": "jaxcap.errors",
+    "DivergenceError": "jaxcap.base.errors",
+    "InputError": "jaxcap.base.errors",
     "fit": "jaxcap.training.fitting",
     "load_config": "jaxcap.config",
-    "load_run": "jaxcap.runs.run",
+    "load_run": "jaxcap.inference.run",
     "score": "jaxcap.metrics",
 }
 

@@ -73,7 +73,7 @@ def log(caplog):
 @pytest.fixture
 def without_reports(monkeypatch):
     """Drawing takes a third of a toy run's time."""
-    monkeypatch.setattr("jaxcap.runs.illustration.store_gallery", lambda *_: None)
+    monkeypatch.setattr("jaxcap.inference.examples.store_gallery", lambda *_: None)
     monkeypatch.setattr("jaxcap.report.write_report", lambda *_: None)
 
 

@@ -209,7 +209,7 @@ def hugging_face(folder):
 
 def tfds_coco_captions(folder, file_format="tfrecord"):
     """The features and splits of TFDS's `coco_captions`, less its objects."""
-    from jaxcap.data.quiet_tensorflow import tfds
+    from jaxcap.base.quiet_tensorflow import tfds
 
     records = {}
     for i in ITEMS:

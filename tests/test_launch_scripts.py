@@ -11,8 +11,8 @@ import pytest
 
 from jaxcap import load_config
 from jaxcap.cli import repeats, train
+from jaxcap.config.validation import check_config
 from jaxcap.training.stages import check_stages
-from jaxcap.validation import check_config
 
 EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from jaxcap.cache import cache_folder, free_bytes
+from jaxcap.base.cache import cache_folder, free_bytes
 from jaxcap.config import FeaturesConfig
 from jaxcap.datasets import Dataset
 from jaxcap.datasets.problems import Problems

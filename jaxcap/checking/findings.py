@@ -5,23 +5,23 @@ import contextlib
 import dataclasses
 from typing import Any
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import PathLike
 from jaxcap.checking.captions import Coverage, Lengths, measure_captions
 from jaxcap.checking.disk import Disk, estimate_disk
 from jaxcap.checking.images import check_features, check_images
 from jaxcap.config import DataConfig, FeaturesConfig
-from jaxcap.data.division import (
+from jaxcap.datasets import SPLITS, Dataset, survey_dataset
+from jaxcap.datasets.drawing import draw_splits
+from jaxcap.datasets.problems import Problem, Problems
+from jaxcap.features.division import (
     copy_marks,
     describe_draw,
     identified,
     images_in_two_splits,
     photo_entries,
 )
-from jaxcap.datasets import SPLITS, Dataset, survey_dataset
-from jaxcap.datasets.drawing import draw_splits
-from jaxcap.datasets.problems import Problem, Problems
-from jaxcap.errors import InputError
 from jaxcap.features.precomputed import Importer
-from jaxcap.files import PathLike
 
 _WITHOUT_SPLIT = {
     "train": "A run can be evaluated on this data, but none can be trained.",

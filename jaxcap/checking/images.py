@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.progress import progress_bar
 from jaxcap.config import FeaturesConfig
 from jaxcap.datasets import Dataset
 from jaxcap.datasets.paths import existing
 from jaxcap.datasets.problems import Problems
-from jaxcap.errors import InputError
-from jaxcap.features.images import load_image
 from jaxcap.features.precomputed import Importer
-from jaxcap.progress import progress_bar
+from jaxcap.images.loading import load_image
 
 # A folder that lacks more than this is one problem, an incomplete download, and not thousands.
 MAX_LISTED_MISSING = 100

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, get_type_hints
 
+from jaxcap.base.errors import InputError, suggest
 from jaxcap.config import Columns, DataConfig, FeaturesConfig, load_config
 from jaxcap.config.loading import parse_overrides
 from jaxcap.config.values import is_parsable, parse_value
-from jaxcap.errors import InputError, suggest
 
 _SECTIONS = {"data": DataConfig, "data.columns": Columns, "features": FeaturesConfig}
 

@@ -12,10 +12,11 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from jaxcap import __version__, interruption
-from jaxcap.allocator import keep_freed_memory
+from jaxcap import __version__
+from jaxcap.base import interruption
+from jaxcap.base.allocator import keep_freed_memory
+from jaxcap.base.errors import DivergenceError, HostError, InputError
 from jaxcap.cli import repeats
-from jaxcap.errors import DivergenceError, HostError, InputError
 
 COMMANDS = {
     "train": "Train a captioner, or resume its run.",

@@ -5,10 +5,10 @@ import json
 import re
 from pathlib import Path
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import as_path
+from jaxcap.base.outputs import Outputs
 from jaxcap.cli import options, repeats
-from jaxcap.errors import InputError
-from jaxcap.files import as_path
-from jaxcap.outputs import Outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
             "caption", [as_path(arguments.figure)], inputs=inputs, overwrite=arguments.overwrite
         )
 
-    from jaxcap.runs.run import load_run
+    from jaxcap.inference.run import load_run
 
     trained = load_run(arguments.run, overrides, trust_code=arguments.trust_code)
     if arguments.figure:

@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> None:
     overrides = options.with_distinctiveness(arguments.overrides, arguments.distinctiveness)
 
     from jaxcap.cli.tables import format_scores
-    from jaxcap.runs.run import load_run
+    from jaxcap.inference.run import load_run
 
     metrics = arguments.metrics.replace(",", " ").split() if arguments.metrics else None
     trained = load_run(arguments.run, overrides, trust_code=arguments.trust_code)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
 
 
 def refuse_repeated_flags(parser: argparse.ArgumentParser) -> None:

@@ -5,11 +5,11 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import as_path, exists, write_json
+from jaxcap.base.outputs import Outputs
 from jaxcap.cli import options
 from jaxcap.cli.tables import format_scores, format_table
-from jaxcap.errors import InputError
-from jaxcap.files import as_path, exists, write_json
-from jaxcap.outputs import Outputs
 
 if TYPE_CHECKING:
     from jaxcap.metrics import Scores

@@ -5,10 +5,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import as_path
 from jaxcap.cli.options import add_overwrite
 from jaxcap.cli.tables import format_table
-from jaxcap.errors import InputError
-from jaxcap.files import as_path
 
 _WRITING_DEFAULTS: dict[str, Any] = {
     "questions": 50,

@@ -7,16 +7,16 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from jaxcap.base.files import read_json
 from jaxcap.cli.tables import format_scores
-from jaxcap.data.material import open_material
-from jaxcap.data.preparation import source_folder
+from jaxcap.config.registry import is_retrieval
 from jaxcap.datasets import Dataset, survey_dataset
 from jaxcap.datasets.split_record import SplitRecord
+from jaxcap.features.opening import open_material
 from jaxcap.features.precomputed import Importer
-from jaxcap.files import read_json
-from jaxcap.models.registry import is_retrieval
+from jaxcap.features.preparation import source_folder
+from jaxcap.inference.run import Run
 from jaxcap.runs.folder import RunFolder
-from jaxcap.runs.run import Run
 
 _EXAMPLES_SHOWN = 6
 

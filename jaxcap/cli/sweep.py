@@ -4,8 +4,8 @@ import argparse
 import logging
 from pathlib import Path
 
+from jaxcap.base.errors import DivergenceError, InputError
 from jaxcap.cli import options
-from jaxcap.errors import DivergenceError, InputError
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from jaxcap.base.outputs import Outputs
     from jaxcap.cli.tables import format_table
-    from jaxcap.outputs import Outputs
     from jaxcap.sweeps.definition import read_sweep
     from jaxcap.sweeps.figures import figure_files, write_figures
     from jaxcap.sweeps.inputs import Inputs

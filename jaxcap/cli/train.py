@@ -4,9 +4,9 @@ import argparse
 from contextlib import nullcontext
 from pathlib import Path
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import as_path, exists
 from jaxcap.cli import options
-from jaxcap.errors import InputError
-from jaxcap.files import as_path, exists
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,8 +29,8 @@ def run(arguments: argparse.Namespace) -> None:
         _check_address(*address)
     config = load_config(arguments.config, arguments.overrides, trust_code=arguments.trust_code)
 
-    from jaxcap import hosts
     from jaxcap.cli.summary import format_summary
+    from jaxcap.devices import hosts
     from jaxcap.training.fitting import fit
 
     with hosts.joined(*address) if is_explicit or arguments.distributed else nullcontext():

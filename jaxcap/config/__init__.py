@@ -2,7 +2,6 @@
 
 from jaxcap.config.loading import dump_config, flatten, load_config
 from jaxcap.config.schema import (
-    Columns,
     Config,
     DataConfig,
     DecodeConfig,
@@ -11,6 +10,7 @@ from jaxcap.config.schema import (
     ModelConfig,
     TrainConfig,
 )
+from jaxcap.datasets.columns import Columns
 
 __all__ = [
     "Columns",

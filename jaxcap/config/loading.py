@@ -7,12 +7,12 @@ from typing import Any, get_type_hints
 
 import yaml
 
+from jaxcap.base.errors import InputError, suggest
+from jaxcap.base.files import PathLike, as_path, exists
 from jaxcap.config.schema import PAIR_DEFAULTS, Config
 from jaxcap.config.sources import Setting, read_layers, read_override
 from jaxcap.config.trust import STAGE_KEYS, check_may_import, import_code_of
 from jaxcap.config.values import is_whole_number, parse_value, without_none
-from jaxcap.errors import InputError, suggest
-from jaxcap.files import PathLike, as_path, exists
 
 Overrides = Sequence[str] | Mapping[str, Any]
 Layer = dict[str, Setting]
@@ -106,7 +106,7 @@ def _from_layers(layers: Sequence[Layer], source: PathLike) -> Config:
 
 
 def _pair_defaults(values: Mapping[str, Any]) -> dict[str, float]:
-    from jaxcap.models.registry import images_per_example
+    from jaxcap.config.registry import images_per_example
 
     if images_per_example(values["model.name"]) != 2:
         return {}
@@ -134,7 +134,7 @@ def _last(layers: Sequence[Layer], key: str) -> Setting | None:
 
 def _model_options(name: Setting) -> Mapping[str, Any]:
     # The models import JAX, which most users of this package's types do not need.
-    from jaxcap.models import registry
+    from jaxcap.config import registry
 
     check_may_import(name)
     try:

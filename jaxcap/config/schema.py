@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from jaxcap.ranges import Count, Fraction, NonNegative, Positive, Range, Whole
+from jaxcap.base.ranges import Count, Fraction, NonNegative, Positive, Range, Whole
+from jaxcap.datasets.columns import Columns
 from jaxcap.scenes.settings import SceneSettings
 
 MAX_CAPTION_LENGTH = 512
@@ -17,17 +18,6 @@ ImageSide = Annotated[int, Range(32, 2048)]
 
 
 @dataclass(frozen=True)
-class Columns:
-    """The headers in a user's table, where they are not the usual ones."""
-
-    image: str | None = None
-    before: str | None = None
-    after: str | None = None
-    caption: str | None = None
-    split: str | None = None
-
-
-@dataclass(frozen=True)
 class DataConfig:
     path: str | None = None
     scenes: SceneSettings | None = None  # Generated when there is no path.
@@ -35,7 +25,7 @@ class DataConfig:
     max_caption_length: CaptionLength | None = None  # None keeps the longest training caption.
     group_size: Count = 1
     groups: str | None = None  # A VSE++ run or config, or a file. None compares image features.
-    columns: Columns = Columns()
+    columns: Columns = field(default_factory=Columns)
     encoding: str | None = None  # Of the annotations, where it is not Unicode. None detects it.
     verbatim: bool = False
     no_change_caption: str | None = None  # How the captions of pairs say that nothing changed.

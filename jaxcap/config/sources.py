@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import yaml
 
-from jaxcap.errors import InputError, suggest
-from jaxcap.files import PathLike, absolute, as_path, exists, is_same_file, read_text
+from jaxcap.base.errors import InputError, suggest
+from jaxcap.base.files import PathLike, absolute, as_path, exists, is_same_file, read_text
 from jaxcap.migrations.settings import BEFORE_THE_KEY
 
 MAX_CHARACTERS = 100_000

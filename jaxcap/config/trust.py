@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import as_path, exists
 from jaxcap.config.sources import Setting, read_layers
-from jaxcap.errors import InputError
-from jaxcap.files import as_path, exists
 
 STAGE_KEYS = ("train.init_from", "data.groups")
 _MOST_FILES = 100  # Stages may lead in a circle, which training reports.
@@ -25,7 +25,7 @@ def check_may_import(name: Setting) -> None:
 
 def import_code_of(*runs_or_configs: str | Path | None) -> None:
     """Imports the models of these runs or configs and of their stages, which then open freely."""
-    from jaxcap.models import registry
+    from jaxcap.config import registry
 
     waiting = [as_path(name) for name in runs_or_configs if name]
     for _ in range(_MOST_FILES):

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-from jaxcap.config import Columns
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, PathLike, absolute, as_path, exists
 from jaxcap.datasets import (
     clevr_change,
     clevr_dc,
@@ -24,11 +25,10 @@ from jaxcap.datasets import (
     table,
     tfds,
 )
+from jaxcap.datasets.columns import Columns
 from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.paths import visible_files
 from jaxcap.datasets.problems import Problems, is_storable
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, PathLike, absolute, as_path, exists
 
 __all__ = ["SPLITS", "Dataset", "Example", "read_dataset", "survey_dataset"]
 

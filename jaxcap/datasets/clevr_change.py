@@ -7,11 +7,11 @@ Each scene gives two examples, under DUDA's ids: the changed pair `000123.png`, 
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxcap.datasets.changes import read_changes
+from jaxcap.base.files import Decoder
+from jaxcap.datasets.by_id import changes_in
 from jaxcap.datasets.example import Dataset, Example
 from jaxcap.datasets.json_shapes import read_caption_lists, read_split_ids
 from jaxcap.datasets.problems import Problems
-from jaxcap.files import Decoder
 
 FORMAT = "clevr_change"
 LAYOUT = "CLEVR-Change's splits.json, change_captions.json and no_change_captions.json"
@@ -41,7 +41,7 @@ def read(folder: Path, problems: Problems, decoder: Decoder) -> Dataset:
     captions = {
         kind: read_caption_lists(folder / kind.captions, problems, decoder) for kind in _KINDS
     }
-    changes = read_changes(folder / "type_mapping.json", decoder)
+    changes = changes_in(folder / "type_mapping.json", decoder)
     examples = []
     for split, number in scenes:
         name = f"{number:0>6}.png"

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxcap.datasets.changes import read_changes
+from jaxcap.base.files import Decoder
+from jaxcap.datasets.by_id import changes_in
 from jaxcap.datasets.example import Dataset, Example
 from jaxcap.datasets.json_shapes import read_caption_lists, read_split_ids
 from jaxcap.datasets.problems import Problems
-from jaxcap.files import Decoder
 
 
 class _Naming(NamedTuple):
@@ -41,7 +41,7 @@ def read(folder: Path, problems: Problems, decoder: Decoder) -> Dataset:
     file = folder / naming.captions
     ids = list(read_split_ids(folder / naming.splits, problems, decoder))
     captions = read_caption_lists(file, problems, decoder)
-    changes = read_changes(folder / "scenes.json", decoder)
+    changes = changes_in(folder / "scenes.json", decoder)
     examples = []
     for split, id_ in ids:
         name = naming.image(id_)

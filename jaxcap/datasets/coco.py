@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, read_json
 from jaxcap.datasets.coco_id_lists import listed_splits
 from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.json_shapes import field, mentions
@@ -14,8 +16,6 @@ from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.split_columns import find_split_column, is_split_header, notice_unread_splits
 from jaxcap.datasets.split_paths import with_splits_of_paths
 from jaxcap.datasets.splits import known_split, split_within
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, read_json
 
 FORMAT = "coco"
 LAYOUT = "COCO's annotations/captions_*.json"

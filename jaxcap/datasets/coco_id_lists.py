@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import open_binary
 from jaxcap.datasets.json_shapes import field
 from jaxcap.datasets.problems import Problems
-from jaxcap.errors import InputError
-from jaxcap.files import open_binary
 
 # The lists whose ids are those of each annotation file, with their splits.
 _LISTS = {

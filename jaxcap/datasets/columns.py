@@ -1,9 +1,9 @@
 """Which column of a user's table holds what."""
 
 import re
+from dataclasses import dataclass
 
-from jaxcap.config import Columns
-from jaxcap.errors import InputError, suggest
+from jaxcap.base.errors import InputError, suggest
 from jaxcap.tables import Table, header_key
 
 # A role's own name comes first, and wins. `file_name` and `text` are Hugging Face's.
@@ -15,6 +15,17 @@ _USUAL = {
     "split": ("split",),
 }
 _CONVERSATIONS = ("conversations", "conversation", "messages")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The headers in a user's table, where they are not the usual ones."""
+
+    image: str | None = None
+    before: str | None = None
+    after: str | None = None
+    caption: str | None = None
+    split: str | None = None
 
 
 def wanted_headers(columns: Columns) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxcap.cache import fingerprint
+from jaxcap.base.cache import fingerprint
 
 SPLITS = ("train", "val", "test")
 

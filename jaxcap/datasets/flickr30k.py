@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from jaxcap.base.files import Decoder
 from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.flickr_text import read_captions, read_listed
 from jaxcap.datasets.paths import first_folder
 from jaxcap.datasets.problems import Problems
-from jaxcap.files import Decoder
 
 FORMAT = "flickr30k"
 LAYOUT = "Flickr30k's results_20130124.token"

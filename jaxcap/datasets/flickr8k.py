@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from jaxcap.base.files import Decoder
 from jaxcap.datasets.example import Dataset
 from jaxcap.datasets.flickr_text import read_listed
 from jaxcap.datasets.paths import first_folder
 from jaxcap.datasets.problems import Problems
-from jaxcap.files import Decoder
 
 FORMAT = "flickr8k"
 LAYOUT = "Flickr8k's Flickr8k.token.txt, Flickr_8k.*Images.txt and images/"

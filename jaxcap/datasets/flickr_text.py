@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from jaxcap.base.files import Decoder, read_text
 from jaxcap.datasets.example import Example
 from jaxcap.datasets.problems import Problems
-from jaxcap.files import Decoder, read_text
 
 # A spreadsheet may have changed the tab or added quotes, which the tokenizer drops from captions.
 _CAPTION_LINE = re.compile(r'"?(?P<image>.+?)#\d+"?(?:[\s,;]+(?P<caption>.*))?')

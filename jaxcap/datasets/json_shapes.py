@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, open_binary, read_json
 from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.splits import known_split
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, open_binary, read_json
 
 _KINDS = {str: "text", int: "a whole number", list: "a list"}
 

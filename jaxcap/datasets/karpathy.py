@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, read_json
 from jaxcap.datasets import flickr8k, flickr30k
 from jaxcap.datasets.example import Dataset, Example
 from jaxcap.datasets.json_shapes import field, mentions, texts
 from jaxcap.datasets.paths import clean_path, first_folder, visible_files
 from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.splits import known_split
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, read_json
 
 FORMAT = "karpathy"
 LAYOUT = "Karpathy's dataset_coco.json, dataset_flickr8k.json or dataset_flickr30k.json"

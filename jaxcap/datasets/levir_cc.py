@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, read_json
 from jaxcap.datasets.example import Dataset, Example
 from jaxcap.datasets.json_shapes import texts
 from jaxcap.datasets.karpathy import read_entries
 from jaxcap.datasets.paths import visible_files
 from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.splits import known_split, split_called
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, read_json
 
 FORMAT = "levir_cc"
 LAYOUT = "LEVIR-CC's LevirCCcaptions.json, or tokens/"

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from jaxcap.features.listing import visible_names
-from jaxcap.files import in_bucket, names_in
+from jaxcap.base.files import in_bucket, names_in
+from jaxcap.images.listing import visible_names
 
 
 def first_folder(root: Path, names: Iterable[str]) -> str:

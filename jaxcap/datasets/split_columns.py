@@ -4,9 +4,9 @@ import collections
 import re
 from collections.abc import Mapping, Sequence
 
+from jaxcap.base.errors import InputError
 from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.splits import split_labelled
-from jaxcap.errors import InputError
 from jaxcap.tables import header_key
 
 # Patterns of header keys. The first kind may as well hold Lego sets or the phases of the moon.

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import check_format_version, read_json, write_text
 from jaxcap.datasets.example import SPLITS, Dataset, Example, is_digest
-from jaxcap.errors import InputError
-from jaxcap.files import check_format_version, read_json, write_text
 
 FORMAT_VERSION = 1
 

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 
+from jaxcap.base.errors import suggest
 from jaxcap.datasets.example import SPLITS
 from jaxcap.datasets.problems import Problems
-from jaxcap.errors import suggest
 
 _ALIASES = {
     "train": ("train", "training", "restval"),

@@ -7,12 +7,12 @@ setting of the published scores.
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, read_json
 from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.json_shapes import field, mentions, texts
 from jaxcap.datasets.paths import first_folder
 from jaxcap.datasets.problems import Problems
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, read_json
 
 FORMAT = "spot_the_diff"
 LAYOUT = "Spot-the-Diff's annotations/train.json, val.json and test.json"

@@ -6,9 +6,16 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxcap.config import Columns
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, PathLike, absolute
 from jaxcap.datasets.caption_cells import CaptionCells
-from jaxcap.datasets.columns import caption_columns, find_column, image_columns, wanted_headers
+from jaxcap.datasets.columns import (
+    Columns,
+    caption_columns,
+    find_column,
+    image_columns,
+    wanted_headers,
+)
 from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.paths import FileFinder, clean_path, visible_files
 from jaxcap.datasets.problems import Problems
@@ -20,8 +27,6 @@ from jaxcap.datasets.splits import (
     split_named,
     split_within,
 )
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, PathLike, absolute
 from jaxcap.tables import SUFFIXES, Row, Table, read_table
 
 FORMAT = "table"

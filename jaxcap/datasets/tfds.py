@@ -6,14 +6,14 @@ The rest of jaxcap reads images from files, so they are copied out into the cach
 import dataclasses
 from pathlib import Path
 
-from jaxcap.cache import building, cache_folder, fingerprint, is_intact, seal
+from jaxcap.base.cache import building, cache_folder, fingerprint, is_intact, seal
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import read_json, write_json
+from jaxcap.base.identity import stamp_of
 from jaxcap.datasets.example import Dataset, Example
 from jaxcap.datasets.paths import visible_files
 from jaxcap.datasets.problems import Problems
 from jaxcap.datasets.splits import split_called
-from jaxcap.errors import InputError
-from jaxcap.files import read_json, write_json
-from jaxcap.identity import stamp_of
 
 FORMAT = "tfds"
 LAYOUT = "a prepared TFDS dataset"

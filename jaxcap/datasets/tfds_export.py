@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxcap.cache import free_bytes
-from jaxcap.data.quiet_tensorflow import tf, tfds
-from jaxcap.errors import InputError
-from jaxcap.files import copy_tree, in_bucket, remove_tree
-from jaxcap.progress import progress_bar
+from jaxcap.base.cache import free_bytes
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import copy_tree, in_bucket, remove_tree
+from jaxcap.base.progress import progress_bar
+from jaxcap.base.quiet_tensorflow import tf, tfds
 
 _IMAGES = (("image",), ("before", "after"))
 _CAPTIONS = ("captions", "caption", "texts", "text")

@@ -1,1 +1,1 @@
-"""From image files, or from features that were extracted elsewhere, to grids of features."""
+"""Each image's features: made by a backbone or imported, stored once, and joined to examples."""

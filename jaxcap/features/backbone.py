@@ -9,16 +9,16 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from jaxcap.backbones import dinov2, resnet
+from jaxcap.backbones.weights import Weights, find_weights
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import PathLike
 from jaxcap.config import FeaturesConfig
-from jaxcap.errors import InputError
-from jaxcap.features import dinov2, resnet
 from jaxcap.features.extraction import IMAGENET_DEVIATION, IMAGENET_MEAN, Extractor, forward
 from jaxcap.features.grids import Features
-from jaxcap.features.listing import files_under, is_feature_file, is_photo
 from jaxcap.features.photos import photo_entry
 from jaxcap.features.source import Entry
-from jaxcap.features.weights import Weights, find_weights
-from jaxcap.files import PathLike
+from jaxcap.images.listing import files_under, is_feature_file, is_photo
 
 _LOADER_VERSION = 2  # Raise it whenever some file loads as other pixels.
 

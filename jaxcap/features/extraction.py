@@ -13,10 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcap.errors import InputError
-from jaxcap.features import resnet
+from jaxcap.backbones import resnet
+from jaxcap.base.errors import InputError
+from jaxcap.devices import parallel
 from jaxcap.features.source import Entry
-from jaxcap.training import parallel
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)

@@ -4,11 +4,11 @@ import functools
 import hashlib
 from pathlib import Path
 
-from jaxcap.errors import InputError
-from jaxcap.features.images import check_image_header, load_image
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import as_path, in_bucket
+from jaxcap.base.identity import DIGITS, file_digest, remembered, stamp_of
 from jaxcap.features.source import Entry
-from jaxcap.files import as_path, in_bucket
-from jaxcap.identity import DIGITS, file_digest, remembered, stamp_of
+from jaxcap.images.loading import check_image_header, load_image
 
 _COMPARED_SIDE = 128
 

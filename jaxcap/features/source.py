@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import PathLike
+from jaxcap.base.progress import progress_bar
 from jaxcap.features.grids import Features
-from jaxcap.files import PathLike
-from jaxcap.progress import progress_bar
 
 T = TypeVar("T")
 

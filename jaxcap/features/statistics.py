@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jaxcap.files import read_json, write_json
+from jaxcap.base.files import read_json, write_json
 
 # Keeps a channel that is nearly dead in training from exploding on a user's image.
 _VARIANCE_FLOOR = 0.01

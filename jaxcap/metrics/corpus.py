@@ -6,9 +6,9 @@ import itertools
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
-from jaxcap.metrics import inputs
+from jaxcap.datasets import by_id
+from jaxcap.datasets.by_id import Input, References, Source
 from jaxcap.metrics.change import CHANGE_TYPES
-from jaxcap.metrics.inputs import Input, References, Source
 from jaxcap.metrics.language import language_of
 from jaxcap.text.tokenizer import words_of
 
@@ -65,9 +65,9 @@ def load_corpus(
     baseline: Input | None = None,
 ) -> Corpus:
     predicted_source = Source.open(predictions, "predictions")
-    predicted = inputs.read_predictions(predicted_source)
+    predicted = by_id.read_predictions(predicted_source)
     truth_source = Source.open(references, "references")
-    given = inputs.read_references(truth_source)
+    given = by_id.read_references(truth_source)
     truth = given.captions
     if unknown := _missing(predicted, truth.keys() | given.emptied):
         predicted_source.refuse(
@@ -84,7 +84,7 @@ def load_corpus(
     documents = []
     if document_frequencies is not None:
         source = Source.open(document_frequencies, "document_frequencies")
-        counted = inputs.read_references(source)
+        counted = by_id.read_references(source)
         documents = [[_tokenized(text) for text in own] for own in counted.captions.values()]
         notes += _note_on_flags(source, counted)
 
@@ -119,7 +119,7 @@ def _load_groups(
     given: Input, ids: Sequence[str], references: References, references_name: str
 ) -> dict[str, list[str]]:
     source = Source.open(given, "groups")
-    groups = inputs.read_groups(source)
+    groups = by_id.read_groups(source)
     if missing := _missing(ids, groups):
         source.refuse(f"no group for {missing}. Give each scored image a list of similar ids.")
     for image in ids:
@@ -134,7 +134,7 @@ def _load_groups(
 
 def _load_changes(given: Input, ids: Sequence[str]) -> dict[str, Mapping[str, Any]]:
     source = Source.open(given, "changes")
-    changes = inputs.read_changes(source)
+    changes = by_id.read_changes(source)
     if missing := _missing(ids, changes):
         source.refuse(f"no change for {missing}. Give the type of every scored pair, under its id.")
     return changes
@@ -142,7 +142,7 @@ def _load_changes(given: Input, ids: Sequence[str]) -> dict[str, Mapping[str, An
 
 def _load_baseline(given: Input, ids: Sequence[str], left_out: frozenset[str]) -> dict[str, str]:
     source = Source.open(given, "baseline")
-    baseline = inputs.read_predictions(source)
+    baseline = by_id.read_predictions(source)
     remedy = "A paired comparison needs captions for the same ids from both."
     if missing := _missing(ids, baseline):
         source.refuse(f"no caption for {missing}. {remedy}")

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from jaxcap.base.progress import say_once
 from jaxcap.metrics import distinctiveness, overlap
 from jaxcap.metrics.change import has_right_object, has_right_type
 from jaxcap.metrics.cider import CiderD
@@ -15,7 +16,6 @@ from jaxcap.metrics.java import JavaError
 from jaxcap.metrics.measurement import Measurement, mean_of
 from jaxcap.metrics.meteor import meteor
 from jaxcap.metrics.names import BLEU
-from jaxcap.metrics.notes import say_once
 from jaxcap.metrics.spice import spice
 
 logger = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxcap.base.progress import say_once
 from jaxcap.metrics.java import JavaError, java_version, program_folder, run_java
 from jaxcap.metrics.measurement import Measurement
-from jaxcap.metrics.notes import say_once
 
 logger = logging.getLogger(__name__)
 

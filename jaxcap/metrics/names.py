@@ -1,12 +1,13 @@
 """Which metrics there are, and which of them a call can and should compute."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from jaxcap.errors import InputError, suggest
+from jaxcap.base.errors import InputError, suggest
+from jaxcap.base.progress import say_once
+from jaxcap.datasets import Example
 from jaxcap.metrics import meteor, spice
 from jaxcap.metrics.java import JavaError
-from jaxcap.metrics.notes import say_once
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +24,11 @@ METRICS = (
     *NEED_CHANGES,
     "caption_length",
 )
+# Those of VSE++.
+RECALL_AT = (1, 5, 10)
+_DIRECTIONS = ("caption", "image")  # What is retrieved.
+RECALLS = (*(f"{kind}_recall_{k}" for kind in _DIRECTIONS for k in RECALL_AT), "recall_sum")
+SCORED_NEIGHBOURS = 5  # GdisCap's K.
 LOWER_IS_BETTER = frozenset({"cider_btw", "cider_rank"})
 
 _NEED_JAVA = {"meteor": meteor, "spice": spice}
@@ -79,3 +85,24 @@ def _obstacle(name: str) -> str | None:
         return _NEED_JAVA[name].obstacle()
     except JavaError as error:
         return error.problem
+
+
+def quick_metrics(examples: Sequence[Example]) -> list[str]:
+    """The metrics that apply to a split and need no Java."""
+    return default_metrics(groups=has_groups(examples), changes=has_changes(examples), java=False)
+
+
+def check_metrics(names: Sequence[str], examples: Sequence[Example]) -> None:
+    """Refuses metrics that are unknown, that this machine cannot run, or that do not apply."""
+    applicable = [*quick_metrics(examples), "meteor", "spice"]
+    for name in choose_metrics(names, groups=True, changes=True):
+        if name not in applicable:
+            raise InputError(f"{name} does not apply to this split. {suggest(name, applicable)}")
+
+
+def has_changes(examples: Sequence[Example]) -> bool:
+    return all("change" in example.metadata for example in examples)
+
+
+def has_groups(examples: Sequence[Example]) -> bool:
+    return len(examples) > SCORED_NEIGHBOURS and len(examples[0].images) == 1

@@ -5,12 +5,12 @@ import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
+from jaxcap.base.progress import say_once
+from jaxcap.datasets.by_id import Input
 from jaxcap.metrics.corpus import Corpus, load_corpus
-from jaxcap.metrics.inputs import Input
 from jaxcap.metrics.measurement import Measurement, bootstrap, interval
 from jaxcap.metrics.measuring import CIDER_METRICS, measure, measure_subset
 from jaxcap.metrics.names import choose_metrics
-from jaxcap.metrics.notes import say_once
 from jaxcap.metrics.results import Scores
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxcap.files import read_json, write_text
+from jaxcap.base.files import read_json, write_text
 from jaxcap.metrics.java import JavaError, java_version, program_folder, run_java
 from jaxcap.metrics.measurement import Measurement, mean_of
 

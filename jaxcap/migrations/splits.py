@@ -6,10 +6,10 @@ import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxcap.base.files import exists, read_json
 from jaxcap.datasets import Dataset
 from jaxcap.datasets.drawing import clusters_of, hold_out
 from jaxcap.datasets.splits import split_within
-from jaxcap.files import exists, read_json
 
 _SEED = b"jaxcap split 1"
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from jaxcap.cache import fingerprint
+from jaxcap.base.cache import fingerprint
 from jaxcap.datasets import Dataset
 from jaxcap.migrations.settings import BEFORE_THE_KEY
 from jaxcap.text.unspaced import has_unspaced

@@ -8,7 +8,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.event_pb2 import Event
 
-from jaxcap.files import read_bytes
+from jaxcap.base.files import read_bytes
 
 Curve = dict[int, float]  # Values by step, which rises.
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
-from jaxcap.errors import InputError
-from jaxcap.files import (
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import (
     check_format_version,
     name_or_stream,
     read_json,

@@ -5,9 +5,9 @@ from pathlib import Path
 import jinja2
 
 from jaxcap import __version__
-from jaxcap.errors import InputError
-from jaxcap.files import PathLike, as_path, write_text
-from jaxcap.outputs import Outputs
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import PathLike, as_path, write_text
+from jaxcap.base.outputs import Outputs
 from jaxcap.report import tables
 from jaxcap.report.cards import example_cards
 from jaxcap.report.confusion import draw_confusion

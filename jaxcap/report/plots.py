@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from matplotlib.figure import Figure
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
 from jaxcap.report.confusion import draw_confusion
 from jaxcap.report.curves import draw_curves, draw_tradeoff
 from jaxcap.report.examples import draw_examples

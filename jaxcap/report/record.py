@@ -9,8 +9,8 @@ from typing import Any, Protocol
 
 import yaml
 
-from jaxcap.errors import InputError
-from jaxcap.files import (
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import (
     PathLike,
     absolute,
     as_path,

@@ -12,8 +12,8 @@ import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from jaxcap.errors import InputError
-from jaxcap.files import PathLike, as_path, exists, replacing
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import PathLike, as_path, exists, replacing
 
 WIDTH = 7.0  # Inches: both columns of a paper.
 FONT_SIZE, SMALL_FONT_SIZE = 8.0, 7.0

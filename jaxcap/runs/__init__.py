@@ -1,1 +1,1 @@
-"""Run folders, and what is done with a trained run: captioning and evaluation."""
+"""The run folder, and all that it stores."""

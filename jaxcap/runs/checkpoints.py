@@ -17,8 +17,8 @@ import orbax.checkpoint as ocp
 from etils import epath
 from orbax.checkpoint import checkpoint_managers as policies
 
-from jaxcap.errors import InputError
-from jaxcap.files import absolute, read_json, remove_tree
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import absolute, read_json, remove_tree
 from jaxcap.runs.folder import steps_in
 
 logger = logging.getLogger(__name__)

@@ -7,13 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxcap import __version__, buckets
-from jaxcap.config import Config, dump_config, flatten, load_config
-from jaxcap.datasets.split_record import SplitRecord
-from jaxcap.errors import InputError
-from jaxcap.features.precomputed import describe_recipe, is_precomputed
-from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.files import (
+from jaxcap import __version__
+from jaxcap.base import buckets
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import (
     PathLike,
     as_path,
     check_format_version,
@@ -25,6 +22,11 @@ from jaxcap.files import (
     write_json,
     write_text,
 )
+from jaxcap.config import Config, dump_config, flatten, load_config
+from jaxcap.datasets.split_record import SplitRecord
+from jaxcap.features.precomputed import describe_recipe, is_precomputed
+from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.migrations.settings import BEFORE_THE_VOCABULARY_KEY
 from jaxcap.runs.lease import Lease
 from jaxcap.text.vocabulary import Vocabulary
 
@@ -214,11 +216,15 @@ class RunFolder:
     def resume(self, config: Config, prepared: Mapping[str, Any]) -> None:
         """Brings what `start` stored up to date: the images may have been renamed or mended."""
         data = {"annotations": prepared["annotations"], "contents": prepared.get("contents")}
-        Vocabulary.load(self.vocabulary_file).save(self.vocabulary_file)
+        self.read_vocabulary().save(self.vocabulary_file)
         write_json(
             self.manifest_file, self.read_manifest() | data | {"format_version": FORMAT_VERSION}
         )
         self.write_config(config)
+
+    def read_vocabulary(self) -> Vocabulary:
+        stored = BEFORE_THE_VOCABULARY_KEY | read_json(self.vocabulary_file)
+        return Vocabulary(stored["words"], stored["by_characters"])
 
     def read_no_change(self) -> list[str] | None:
         """The run's ways to say that nothing changed. None if it has no record of them."""

@@ -18,9 +18,9 @@ from typing import Any
 
 import filelock
 
-from jaxcap.cache import fingerprint
-from jaxcap.errors import InputError
-from jaxcap.files import absolute, in_bucket, read_json, write_json
+from jaxcap.base.cache import fingerprint
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import absolute, in_bucket, read_json, write_json
 
 logger = logging.getLogger(__name__)
 

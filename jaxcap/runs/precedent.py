@@ -3,13 +3,13 @@
 import contextlib
 import logging
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import exists
 from jaxcap.config import Config, load_config
-from jaxcap.data.division import Precedent
-from jaxcap.data.preparation import read_undivided
 from jaxcap.datasets import Dataset
 from jaxcap.datasets.split_record import SplitRecord
-from jaxcap.errors import InputError
-from jaxcap.files import exists
+from jaxcap.features.division import Precedent
+from jaxcap.features.preparation import read_undivided
 from jaxcap.migrations.splits import as_the_run_divided
 from jaxcap.runs.folder import RunFolder
 

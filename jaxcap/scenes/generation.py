@@ -11,9 +11,9 @@ from typing import Any
 
 from PIL import Image
 
-from jaxcap.errors import InputError
-from jaxcap.files import read_json, replacing, write_json, write_text
-from jaxcap.progress import progress_bar
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import read_json, replacing, write_json, write_text
+from jaxcap.base.progress import progress_bar
 from jaxcap.scenes.captions import write_captions
 from jaxcap.scenes.looks import vary
 from jaxcap.scenes.rendering import render

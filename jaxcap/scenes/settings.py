@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
 
 # Raised whenever the same settings would give other images or captions.
 GENERATOR_VERSION = 2

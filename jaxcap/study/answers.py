@@ -7,9 +7,9 @@ import reprlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jaxcap.errors import InputError
-from jaxcap.features.listing import files_under
-from jaxcap.files import exists, is_same_file
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import exists, is_same_file
+from jaxcap.images.listing import files_under
 from jaxcap.study.formats import is_count, read_study_file
 from jaxcap.study.key import Key
 

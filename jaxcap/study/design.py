@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
 from jaxcap.study.key import Key, Question
 
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, check_format_version, exists, file_stamp, read_json
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, check_format_version, exists, file_stamp, read_json
 
 FORMAT_VERSION = 1
 

@@ -9,9 +9,9 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from jaxcap.cache import fingerprint
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, write_json
+from jaxcap.base.cache import fingerprint
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, write_json
 from jaxcap.study.formats import FORMAT_VERSION, is_count, read_study_file
 
 

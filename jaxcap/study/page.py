@@ -8,8 +8,8 @@ from pathlib import Path
 import jinja2
 from PIL import Image
 
-from jaxcap.features.images import load_thumbnail
-from jaxcap.progress import progress_bar
+from jaxcap.base.progress import progress_bar
+from jaxcap.images.loading import load_thumbnail
 from jaxcap.study.formats import FORMAT_VERSION
 from jaxcap.study.key import Key
 

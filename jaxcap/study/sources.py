@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import absolute, as_path, exists
 from jaxcap.config import Columns
 from jaxcap.config.sources import read_layers
 from jaxcap.datasets import read_dataset
+from jaxcap.datasets.by_id import Source, read_groups, read_predictions
 from jaxcap.datasets.problems import is_storable
-from jaxcap.errors import InputError
-from jaxcap.files import absolute, as_path, exists
-from jaxcap.metrics.inputs import Source, read_groups, read_predictions
 
 
 def name_folders(given: Sequence[str]) -> dict[str, Path]:

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxcap.errors import InputError
-from jaxcap.files import PathLike, exists, replacing, write_text
-from jaxcap.outputs import Outputs
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import PathLike, exists, replacing, write_text
+from jaxcap.base.outputs import Outputs
 from jaxcap.study import sources
 from jaxcap.study.design import draw_study
 from jaxcap.study.page import render_page

@@ -7,14 +7,14 @@ from typing import Any, get_type_hints
 
 import yaml
 
+from jaxcap.base.errors import InputError, suggest
+from jaxcap.base.files import PathLike, as_path
 from jaxcap.config import Config
 from jaxcap.config.sources import MAX_KEYS, Setting, compose, walk
 from jaxcap.config.trust import STAGE_KEYS
 from jaxcap.config.values import parse_value
-from jaxcap.errors import InputError, suggest
-from jaxcap.files import PathLike, as_path
 from jaxcap.metrics import METRICS
-from jaxcap.runs.retriever import RECALLS
+from jaxcap.metrics.names import RECALLS
 
 MAX_ITEMS = 100  # Of rows, seeds or any other list.
 

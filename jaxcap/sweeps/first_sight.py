@@ -7,9 +7,9 @@ import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from jaxcap.cache import cache_folder, fingerprint
-from jaxcap.errors import InputError
-from jaxcap.files import read_json, read_text, write_json
+from jaxcap.base.cache import cache_folder, fingerprint
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import read_json, read_text, write_json
 from jaxcap.runs.folder import RunFolder
 from jaxcap.sweeps.planning import Job
 from jaxcap.sweeps.results import result_file

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from jaxcap.data.material import open_material
-from jaxcap.data.similarity import SCORED_NEIGHBOURS
+from jaxcap.features.opening import open_material
+from jaxcap.inference.similar_photos import open_similarity
+from jaxcap.metrics.names import SCORED_NEIGHBOURS
 from jaxcap.runs.folder import RunFolder
-from jaxcap.runs.grouping import open_similarity
-from jaxcap.runs.kept_groups import KeptGroups
+from jaxcap.runs.neighbours import KeptGroups
 from jaxcap.runs.precedent import RunSplit
 from jaxcap.sweeps.planning import Job
 

@@ -5,13 +5,13 @@ import logging
 from collections.abc import Iterator
 from typing import TypedDict
 
-from jaxcap.cache import fingerprint
+from jaxcap.base.cache import fingerprint
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import as_path, exists
 from jaxcap.config import Config
-from jaxcap.data.material import open_material
-from jaxcap.data.preparation import read_source
 from jaxcap.datasets import Dataset
-from jaxcap.errors import InputError
-from jaxcap.files import as_path, exists
+from jaxcap.features.opening import open_material
+from jaxcap.features.preparation import read_source
 
 
 class Digests(TypedDict):

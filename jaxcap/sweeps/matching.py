@@ -10,10 +10,10 @@ from typing import Any
 
 import yaml
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import read_json, read_text
 from jaxcap.config import Config, DataConfig, ModelConfig, flatten
 from jaxcap.config.loading import LENGTH_KEYS, with_values
-from jaxcap.errors import InputError
-from jaxcap.files import read_json, read_text
 from jaxcap.migrations.sweep_results import (
     frozen_settings,
     had_other_words,

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxcap.cache import fingerprint
+from jaxcap.backbones.weights import find_weights
+from jaxcap.base.cache import fingerprint
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import read_json
 from jaxcap.config import Config, flatten, load_config
 from jaxcap.config.loading import settled_as
-from jaxcap.errors import InputError
-from jaxcap.features.weights import find_weights
-from jaxcap.files import read_json
+from jaxcap.config.registry import options_of
 from jaxcap.migrations.sweep_results import naming_scores, naming_settings
-from jaxcap.models.registry import options_of
 from jaxcap.runs.folder import RunFolder
 from jaxcap.scenes.settings import GENERATOR_VERSION
 from jaxcap.sweeps.own_code import digest_code, is_own

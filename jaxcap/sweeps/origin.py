@@ -8,7 +8,7 @@ from typing import TypedDict
 import jax
 
 from jaxcap import __version__
-from jaxcap.files import read_json, write_json
+from jaxcap.base.files import read_json, write_json
 from jaxcap.migrations.sweep_results import upgraded_note
 from jaxcap.runs.folder import FORMAT_VERSION, RunFolder
 

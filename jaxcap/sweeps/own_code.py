@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from jaxcap.cache import fingerprint
+from jaxcap.base.cache import fingerprint
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _IMPORTERS = ("import_module", "__import__")

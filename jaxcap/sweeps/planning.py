@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import PathLike, absolute
 from jaxcap.config import Config, DecodeConfig, load_config
 from jaxcap.config.loading import load_stage_config, parse_overrides, with_values
-from jaxcap.errors import InputError
-from jaxcap.files import PathLike, absolute
+from jaxcap.config.validation import check_config
 from jaxcap.runs.folder import RunFolder
 from jaxcap.sweeps.definition import Row, Sweep, read_sweep
 from jaxcap.sweeps.method import code_of, fingerprint_of, method_of, name_outside_stage, settings_of
 from jaxcap.training.stages import check_stages, groups_of, start_of
-from jaxcap.validation import check_config
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,10 +4,10 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from jaxcap.cache import fingerprint
+from jaxcap.base.cache import fingerprint
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import PathLike, check_format_version, read_json, write_json
 from jaxcap.config import load_config
-from jaxcap.errors import InputError
-from jaxcap.files import PathLike, check_format_version, read_json, write_json
 from jaxcap.metrics import results as scores_format
 from jaxcap.migrations.sweep_results import upgraded
 from jaxcap.report import gallery

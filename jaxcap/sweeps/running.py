@@ -5,15 +5,17 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxcap.cache import building
-from jaxcap.data.material import open_material
-from jaxcap.errors import DivergenceError
+from jaxcap.base.cache import building
+from jaxcap.base.errors import DivergenceError
+from jaxcap.config.registry import is_retrieval
+from jaxcap.config.validation import check_best_metric, check_config, check_dataset_fits
+from jaxcap.devices import parallel
+from jaxcap.features.opening import open_material
+from jaxcap.inference.run import Run
 from jaxcap.metrics import default_metrics
-from jaxcap.models.registry import is_retrieval
-from jaxcap.runs.evaluation import quick_metrics
+from jaxcap.metrics.names import quick_metrics
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
-from jaxcap.runs.run import Run
 from jaxcap.sweeps.groups import fix_test_groups
 from jaxcap.sweeps.inputs import Inputs
 from jaxcap.sweeps.method import with_lengths_of
@@ -21,8 +23,7 @@ from jaxcap.sweeps.origin import Origin, current_origin, since_start
 from jaxcap.sweeps.planning import Job, blaming, in_order
 from jaxcap.sweeps.results import load_result, store_divergence, store_result
 from jaxcap.sweeps.staleness import note_start
-from jaxcap.training import fitting, parallel
-from jaxcap.validation import check_best_metric, check_config, check_dataset_fits
+from jaxcap.training import fitting
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxcap.data.preparation import read_annotations
+from jaxcap.base.errors import InputError
 from jaxcap.datasets import Dataset
-from jaxcap.errors import InputError
+from jaxcap.features.preparation import read_annotations
 from jaxcap.migrations.splits import as_the_run_divided
 from jaxcap.migrations.sweep_results import had_other_words, is_of_version_1
 from jaxcap.runs.folder import RunFolder

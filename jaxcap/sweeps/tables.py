@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxcap.files import write_text
+from jaxcap.base.files import write_text
 from jaxcap.report.labels import label
 from jaxcap.report.style import printable
 from jaxcap.sweeps.summary import RowSummary, Summary

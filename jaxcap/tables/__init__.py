@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, PathLike, as_path
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, PathLike, as_path
 from jaxcap.tables.delimited import read_delimited, write_csv
 from jaxcap.tables.records import read_records
 from jaxcap.tables.table import Row, Table, header_key

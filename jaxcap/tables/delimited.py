@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, PathLike, as_path, replacing
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, PathLike, as_path, replacing
 from jaxcap.tables.table import (
     HEADER_SEARCH_ROWS,
     Row,

@@ -6,8 +6,8 @@ import re
 import warnings
 from typing import Any
 
-from jaxcap.errors import InputError
-from jaxcap.files import parse_json
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import parse_json
 
 _WRAPPERS = ("array", "list", "c", "str_")  # NumPy's, and R's `c`.
 _START = re.compile(r"[\[{(]|(?:np\.|numpy\.)?(?:array|list|c)\(")

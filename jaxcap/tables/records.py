@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from jaxcap.errors import InputError
-from jaxcap.files import Decoder, parse_json
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, parse_json
 from jaxcap.tables.table import Row, Table, check_width, header_key, is_blank
 from jaxcap.tables.text import read_table_text
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
 
 MAX_COLUMNS = 1000
 HEADER_SEARCH_ROWS = 50

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from jaxcap.files import Decoder, read_text
+from jaxcap.base.files import Decoder, read_text
 
 _CODE_FENCE = re.compile(r"\A(\s*)```\w*\n(.*)\n```\s*\Z", re.DOTALL)  # From Markdown.
 # Excel's carriage return before a line feed, which pandas copies from a workbook as it stands.

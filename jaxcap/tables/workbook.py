@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import iterparse
 
-from jaxcap.errors import InputError
-from jaxcap.files import name_or_stream
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import name_or_stream
 from jaxcap.tables.excel_cells import as_text, with_leading_zeros
 from jaxcap.tables.table import Row, Table, find_header, from_grid, is_blank, no_header
 

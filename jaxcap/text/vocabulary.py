@@ -7,8 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from jaxcap.files import read_json, write_json
-from jaxcap.migrations.settings import BEFORE_THE_VOCABULARY_KEY
+from jaxcap.base.files import write_json
 from jaxcap.text.verbatim import join_words, splitter
 
 PAD, START, END, UNKNOWN = range(4)
@@ -56,11 +55,6 @@ class Vocabulary:
 
     def save(self, file: Path) -> None:
         write_json(file, {"by_characters": self.by_characters, "words": self.words})
-
-    @classmethod
-    def load(cls, file: Path) -> Self:
-        stored = BEFORE_THE_VOCABULARY_KEY | read_json(file)
-        return cls(stored["words"], stored["by_characters"])
 
 
 def padded_captions(captions: Sequence[Sequence[int]], length: int) -> np.ndarray:

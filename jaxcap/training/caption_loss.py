@@ -11,16 +11,16 @@ import jax
 import jax.numpy as jnp
 
 from jaxcap import losses
+from jaxcap.batches.batch import Batch
 from jaxcap.config import LossConfig
-from jaxcap.data.batch import Batch
 from jaxcap.decoding.common import previous_tokens
+from jaxcap.devices import parallel
+from jaxcap.devices.precision import for_computing
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models import Captioner, Inputs
 from jaxcap.text.vocabulary import PAD
-from jaxcap.training import parallel
 from jaxcap.training.dropout import apply_with_keys
 from jaxcap.training.objective import Tally
-from jaxcap.training.precision import for_computing
 
 _FIXED_WEIGHTS = ("cycle", "sparsity")
 _ADAPTIVE_WEIGHTS = ("distinctive_words", "memory_classification")

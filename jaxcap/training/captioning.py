@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from jaxcap.data.sampler import Sampler
+from jaxcap.batches.sampler import Sampler
+from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.evaluation import Evaluator
 from jaxcap.models.change.contrastive import ContrastiveCaptioner
-from jaxcap.runs.evaluation import Evaluator
-from jaxcap.runs.narrator import Narrator
 from jaxcap.training.caption_loss import CaptionLoss
 from jaxcap.training.contrastive_loss import ContrastiveLoss
 from jaxcap.training.sampled import SampledObjective

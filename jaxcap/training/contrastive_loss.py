@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 
 from jaxcap import losses
-from jaxcap.data.batch import Batch
+from jaxcap.batches.batch import Batch
 from jaxcap.decoding.common import previous_tokens
+from jaxcap.devices import parallel
 from jaxcap.models import Inputs
 from jaxcap.models.change.contrastive import ContrastiveCaptioner
-from jaxcap.training import parallel
 from jaxcap.training.caption_loss import CaptionLoss, counted_tokens
 from jaxcap.training.objective import Tally
 

@@ -11,7 +11,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from jaxcap.files import copy_file, in_bucket
+from jaxcap.base.files import copy_file, in_bucket
 
 
 class CurveWriter:

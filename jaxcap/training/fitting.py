@@ -7,43 +7,43 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from jaxcap import hosts
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import PathLike, absolute, as_path, exists
+from jaxcap.batches.sampler import Sampler
 from jaxcap.config import Config, TrainConfig, load_config
+from jaxcap.config.registry import is_retrieval
 from jaxcap.config.trust import import_code_of
-from jaxcap.data.division import images_in_two_splits
-from jaxcap.data.material import open_material
-from jaxcap.data.prepared import PreparedDataset
-from jaxcap.data.sampler import Sampler
-from jaxcap.data.screening import some_of
-from jaxcap.data.split import Split
+from jaxcap.config.validation import check_best_metric, check_config, check_dataset_fits
 from jaxcap.datasets import Dataset
 from jaxcap.datasets.split_record import SplitRecord
-from jaxcap.errors import InputError
+from jaxcap.devices import hosts, parallel
+from jaxcap.features.division import images_in_two_splits
+from jaxcap.features.opening import open_material
+from jaxcap.features.preparation import some_of
+from jaxcap.features.prepared import PreparedDataset
+from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.files import PathLike, absolute, as_path, exists
-from jaxcap.models.registry import is_retrieval
+from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.evaluation import Evaluator
+from jaxcap.inference.retriever import Retriever
+from jaxcap.inference.run import Run
+from jaxcap.inference.similar_photos import similarity_of
+from jaxcap.inference.trained import Trained
+from jaxcap.inference.word_spotter import WordSpotter
 from jaxcap.runs.checkpoints import Checkpoints
-from jaxcap.runs.evaluation import Evaluator
 from jaxcap.runs.folder import RunFolder
-from jaxcap.runs.grouping import similarity_of
-from jaxcap.runs.narrator import Narrator
 from jaxcap.runs.precedent import RunSplit
-from jaxcap.runs.retriever import Retriever
-from jaxcap.runs.run import Run
-from jaxcap.runs.trained import Trained
-from jaxcap.runs.word_spotter import WordSpotter
 from jaxcap.text.verbatim import splitter
 from jaxcap.text.vocabulary import Vocabulary
-from jaxcap.training import loop, parallel, stages, teamwork
+from jaxcap.training import loop, multihost, stages
 from jaxcap.training.captioning import CrossEntropyObjective
-from jaxcap.training.finishing import finish
 from jaxcap.training.lengths import with_lengths
 from jaxcap.training.objective import Objective
+from jaxcap.training.results import finish
 from jaxcap.training.retrieval import RetrievalObjective
 from jaxcap.training.self_critical import SelfCriticalObjective
 from jaxcap.training.unchanged_pairs import find_wordings, with_identical_pairs
 from jaxcap.training.warm_start import inherit
-from jaxcap.validation import check_best_metric, check_config, check_dataset_fits
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def fit(config: Config, workdir: PathLike, *, trust_code: bool = False) -> Run:
     folder.check_is_free_or_a_run()
     if trust_code:
         import_code_of(folder.path, config.train.init_from, config.data.groups)
-    with teamwork.sole_use_of(folder):
+    with multihost.sole_use_of(folder):
         config = stages.as_resumed(_as_stored(config, folder.steps_done), folder)
         source, dataset, split = _checked_and_prepared(config, folder)
         hosts.on_first(lambda: _set_aside_damaged_checkpoints(folder))
@@ -104,7 +104,7 @@ def _checked_and_prepared(
     folder.check_same_inputs(material.annotations, material.contents, material.recipe)
     if is_new:
         stages.check_stage_inputs(config, material.source, material.recipe)
-    teamwork.check_hosts_agree(config, material.annotations, material.recipe)
+    multihost.check_hosts_agree(config, material.annotations, material.recipe)
     if shared := list(images_in_two_splits(material.source)):
         logger.warning(
             "Some images are in two splits, %s in all:%s", f"{len(shared):,}", some_of(shared)
@@ -132,9 +132,7 @@ def _training_split(
 
 
 def _with_lengths(config: Config, training: Split, folder: RunFolder) -> Config:
-    vocabulary = (
-        Vocabulary.load(folder.vocabulary_file) if folder.has_checkpoint else Vocabulary([])
-    )
+    vocabulary = folder.read_vocabulary() if folder.has_checkpoint else Vocabulary([])
     words = vocabulary.splitter(config.data.verbatim)
     return with_lengths(config, [len(words(c)) for e in training.examples for c in e.captions])
 
@@ -179,7 +177,7 @@ def _build_vocabulary(config: Config, training: Split) -> Vocabulary:
 def _objective(
     config: Config, dataset: PreparedDataset, training: Split, folder: RunFolder
 ) -> tuple[Objective, Sampler]:
-    vocabulary = Vocabulary.load(folder.vocabulary_file)
+    vocabulary = folder.read_vocabulary()
     statistics = FeatureStatistics.load(folder.statistics_file)
     has_validation = "val" in dataset.scorable_splits
     if is_retrieval(config.model.name):
@@ -200,7 +198,7 @@ def _objective(
 def _add_word_spotter(folder: RunFolder, sampler: Sampler, statistics: FeatureStatistics) -> None:
     # Without a checkpoint, a file that is there may be of another try's data.
     if not (folder.has_checkpoint and exists(folder.spotter_file)):
-        size = len(Vocabulary.load(folder.vocabulary_file))
+        size = len(folder.read_vocabulary())
         spotter = WordSpotter.fit(sampler.split.pooled, statistics, sampler.captions, size)
         spotter.save(folder.spotter_file)
 

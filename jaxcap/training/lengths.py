@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Sequence
 
+from jaxcap.base.errors import InputError
 from jaxcap.config import Config
 from jaxcap.config.loading import with_values
 from jaxcap.config.schema import MAX_CAPTION_LENGTH
-from jaxcap.errors import InputError
 
 logger = logging.getLogger(__name__)
 

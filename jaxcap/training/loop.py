@@ -8,13 +8,13 @@ import jax
 import numpy as np
 import optax
 
-from jaxcap import hosts, interruption
+from jaxcap.base import interruption
+from jaxcap.base.errors import DivergenceError
 from jaxcap.config import Config, TrainConfig
-from jaxcap.errors import DivergenceError
+from jaxcap.devices import hosts, parallel
 from jaxcap.metrics import LOWER_IS_BETTER
 from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.runs.folder import RunFolder
-from jaxcap.training import parallel
 from jaxcap.training.monitor import Monitor
 from jaxcap.training.objective import Objective
 from jaxcap.training.optimizer import make_optimizer

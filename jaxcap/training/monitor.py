@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
-from jaxcap import hosts
+from jaxcap.base.progress import progress_bar
 from jaxcap.config import TrainConfig
-from jaxcap.progress import progress_bar
+from jaxcap.devices import hosts
 from jaxcap.training.curves import CurveWriter
 from jaxcap.training.optimizer import learning_rate_schedule
 

@@ -7,17 +7,17 @@ from typing import Any
 import jax
 
 from jaxcap import losses
-from jaxcap.data.batch import Batch
-from jaxcap.data.sampler import Sampler
-from jaxcap.data.split import Split
+from jaxcap.batches.batch import Batch
+from jaxcap.batches.sampler import Sampler
+from jaxcap.devices import parallel
+from jaxcap.devices.precision import for_computing
 from jaxcap.features.grids import FeatureStore
+from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.inference.retriever import Retriever
 from jaxcap.models.image.vsepp import VSEPP
-from jaxcap.runs.retriever import Retriever
-from jaxcap.training import parallel
 from jaxcap.training.dropout import apply_with_keys
 from jaxcap.training.objective import Tally
-from jaxcap.training.precision import for_computing
 from jaxcap.training.sampled import SampledObjective
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxcap.data.commonness import caption_weights
+from jaxcap.batches.caption_weights import caption_weights
 from jaxcap.metrics.cider import CiderD
 from jaxcap.text.tokenizer import words_of
 from jaxcap.text.vocabulary import END, Vocabulary

@@ -5,8 +5,8 @@ from typing import Any
 
 import jax
 
-from jaxcap.data.batch import Batch
-from jaxcap.data.sampler import Sampler
+from jaxcap.batches.batch import Batch
+from jaxcap.batches.sampler import Sampler
 
 
 class SampledObjective:
@@ -19,7 +19,7 @@ class SampledObjective:
         return jax.jit(self.loss.init)(key, self._sampler.specimen())
 
     def batches(self, first_step: int) -> Iterator[Batch]:
-        from jaxcap.data.pipeline import training_batches  # Imports TensorFlow.
+        from jaxcap.batches.pipeline import training_batches  # Imports TensorFlow.
 
         return training_batches(self._sampler, first_step)
 

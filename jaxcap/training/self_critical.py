@@ -11,18 +11,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcap import losses
-from jaxcap.data.batch import Batch
-from jaxcap.data.sampler import Sampler
+from jaxcap.batches.batch import Batch
+from jaxcap.batches.sampler import Sampler
 from jaxcap.decoding.common import allowed_tokens
+from jaxcap.devices import parallel
+from jaxcap.devices.precision import for_computing
 from jaxcap.features.grids import Features
-from jaxcap.runs.evaluation import Evaluator
-from jaxcap.runs.narrator import Narrator
+from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.evaluation import Evaluator
 from jaxcap.text.vocabulary import END, PAD
-from jaxcap.training import parallel
 from jaxcap.training.caption_loss import CaptionLoss
 from jaxcap.training.captioning import CrossEntropyObjective
 from jaxcap.training.objective import Tally
-from jaxcap.training.precision import for_computing
 from jaxcap.training.reward import CiderReward
 
 _SAMPLING_STREAM = 2**31  # Apart from the keys that the seed is split into for weights and dropout.

@@ -7,19 +7,18 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from jaxcap import hosts
+from jaxcap.base.errors import InputError, suggest
+from jaxcap.base.files import absolute, as_path, copy_file, copy_tree, in_bucket, remove_tree
+from jaxcap.batches.groups import FixedGroups
 from jaxcap.config import Config, load_config
 from jaxcap.config.loading import load_stage_config, settled_as, with_values
+from jaxcap.config.registry import is_retrieval
 from jaxcap.config.sources import shipped_names
-from jaxcap.data.similarity import FixedGroups
+from jaxcap.config.validation import check_config
 from jaxcap.datasets import Dataset
-from jaxcap.errors import InputError, suggest
-from jaxcap.files import absolute, as_path, copy_file, copy_tree, in_bucket, remove_tree
-from jaxcap.models.registry import is_retrieval
+from jaxcap.devices import hosts, parallel
+from jaxcap.inference.similar_photos import check_is_vsepp
 from jaxcap.runs.folder import RunFolder
-from jaxcap.runs.grouping import check_is_vsepp
-from jaxcap.training import parallel
-from jaxcap.validation import check_config
 
 logger = logging.getLogger(__name__)
 

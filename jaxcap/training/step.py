@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jaxcap.training import parallel
+from jaxcap.devices import parallel
 from jaxcap.training.objective import Loss, Tally
 
 Metrics = dict[str, jax.Array]

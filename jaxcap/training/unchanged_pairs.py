@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jaxcap.config import Config
-from jaxcap.data.split import Split
 from jaxcap.datasets import Example
+from jaxcap.features.split import Split
 from jaxcap.text.no_change import no_change_wordings
 
 logger = logging.getLogger(__name__)

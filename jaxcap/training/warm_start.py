@@ -7,8 +7,8 @@ import jax
 import numpy as np
 from flax import traverse_util
 
-from jaxcap.errors import InputError
-from jaxcap.runs.trained import Trained
+from jaxcap.base.errors import InputError
+from jaxcap.inference.trained import Trained
 
 logger = logging.getLogger(__name__)
 

@@ -158,7 +158,7 @@ for command in {list(COMMANDS)}:
     with contextlib.suppress(SystemExit):
         main([command, "--help"])
 assert not {{"jax", "tensorflow"}} & set(sys.modules)
-import jaxcap.decoding, jaxcap.losses, jaxcap.models, jaxcap.runs.run
+import jaxcap.decoding, jaxcap.losses, jaxcap.models, jaxcap.inference.run
 import jaxcap.training.caption_loss, jaxcap.training.step
 assert "tensorflow" not in sys.modules
 """

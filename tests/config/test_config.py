@@ -7,7 +7,7 @@ from jaxcap import InputError, load_config
 from jaxcap.config import dump_config, flatten
 from jaxcap.config.loading import settled_as
 from jaxcap.config.sources import shipped_names
-from jaxcap.validation import check_config
+from jaxcap.config.validation import check_config
 
 
 def load_text(tmp_path, text, *overrides, encoding="utf-8"):

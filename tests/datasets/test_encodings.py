@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from jaxcap import InputError, files
+from jaxcap import InputError
+from jaxcap.base import files
 from jaxcap.datasets import read_dataset, survey_dataset
 from jaxcap.datasets.table import read_image_table
 from tests import layouts

@@ -4,11 +4,11 @@ import pytest
 from PIL import Image
 
 from jaxcap import InputError
+from jaxcap.backbones import resnet, winograd
 from jaxcap.config import FeaturesConfig
-from jaxcap.data import shards
-from jaxcap.features import extraction, resnet, winograd
+from jaxcap.devices import parallel
+from jaxcap.features import extraction, shards
 from jaxcap.features.backbone import Backbone
-from jaxcap.training import parallel
 from tests import toys
 from tests.reference import assert_close, conv, normal
 

@@ -11,9 +11,9 @@ import pytest
 
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.cli.summary import format_summary
-from jaxcap.data.preparation import open_inputs, prepare
 from jaxcap.datasets.split_record import SplitRecord
 from jaxcap.features.grids import Features
+from jaxcap.features.preparation import open_inputs, prepare
 from jaxcap.features.source import read_all
 from tests import toys
 from tests.features import formats

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from jaxcap.metrics.notes import say_once
+from jaxcap.base.progress import say_once
 
 
 @pytest.fixture

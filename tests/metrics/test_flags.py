@@ -2,7 +2,7 @@
 
 import pytest
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
 from jaxcap.metrics import score, score_in_detail
 
 CANNED = "Quality issues are too severe to recognize visual content."

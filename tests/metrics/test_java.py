@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
 from jaxcap.metrics import default_metrics, meteor, score, score_in_detail, spice
 from jaxcap.metrics.java import java_version, program_folder
 

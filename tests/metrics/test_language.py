@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
 from jaxcap.metrics import meteor, score, spice
 from jaxcap.metrics.java import program_folder
 from jaxcap.metrics.language import language_of

@@ -7,7 +7,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
 from jaxcap.metrics import LOWER_IS_BETTER, METRICS, default_metrics, score, score_in_detail
 
 OVERLAP = ["bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "cider"]

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from jaxcap import load_config
-from jaxcap.data.batch import Batch
+from jaxcap.batches.batch import Batch
+from jaxcap.config.registry import build_model, options_of
 from jaxcap.features.grids import Features
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.models.registry import build_model, options_of
 from jaxcap.text.vocabulary import END, PAD
 from jaxcap.training.caption_loss import CaptionLoss
 from tests.reference import normal

@@ -4,8 +4,8 @@ import jax
 import numpy as np
 
 from jaxcap import load_config, losses
+from jaxcap.config.registry import build_model
 from jaxcap.models import CycleConsistency, DUDAEncoder
-from jaxcap.models.registry import build_model
 from tests.reference import assert_close, dense, join, normal, random_params, relu, sigmoid
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from jaxcap import InputError, fit, load_config, load_run
-from jaxcap.models.registry import build_model
+from jaxcap.config.registry import build_model
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own_model.md").read_text()
 

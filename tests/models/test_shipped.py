@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from jaxcap import load_config
+from jaxcap.config.registry import build_model
 from jaxcap.config.sources import shipped_names
 from jaxcap.models import Inputs
-from jaxcap.models.registry import build_model
 
 VOCABULARY = 10_201
 

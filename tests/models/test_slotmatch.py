@@ -4,11 +4,11 @@ import jax
 import numpy as np
 
 from jaxcap import load_config
+from jaxcap.inference.caption_model import Narrator
 from jaxcap.models import Inputs, SlotMatchCaptioner
 from jaxcap.models.change.slot_layout import fit_layout
 from jaxcap.models.change.slotmatch import balance
 from jaxcap.models.change.slots import find_peaks
-from jaxcap.runs.narrator import Narrator
 from jaxcap.text.vocabulary import Vocabulary
 from jaxcap.training.captioning import CrossEntropyObjective
 from tests.reference import assert_close, normal

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from jaxcap.training import parallel
+from jaxcap.devices import parallel
 from tests.models.methods import GDISCAP_RUNGS, tiny_batch, tiny_loss
 from tests.reference import normal
 

@@ -6,12 +6,12 @@ import optax
 import pytest
 
 from jaxcap import load_config
+from jaxcap.batches.batch import Batch
+from jaxcap.config.registry import build_model
 from jaxcap.config.sources import shipped_names
-from jaxcap.data.batch import Batch
 from jaxcap.features.grids import Features
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models.image.vsepp import VSEPP
-from jaxcap.models.registry import build_model
 from jaxcap.text.vocabulary import padded_captions
 from jaxcap.training.retrieval import RetrievalLoss
 from tests.reference import assert_close, normal

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from jaxcap.base.errors import InputError
 from jaxcap.cli import main
-from jaxcap.errors import InputError
 from jaxcap.metrics.change import has_right_object, has_right_type
 from jaxcap.scenes import generation
 from jaxcap.scenes.generation import generate_dataset

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
 from jaxcap.scenes.settings import SceneSettings
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from jaxcap import InputError, fit, load_config, load_run, report
-from jaxcap.data.prepared import PreparedDataset
+from jaxcap.features.prepared import PreparedDataset
 from jaxcap.report.events import read_curves
 from tests.stored.inputs import write_inputs
 

@@ -3,11 +3,11 @@
 import json
 import textwrap
 
-from jaxcap.cache import fingerprint
+from jaxcap.base.cache import fingerprint
+from jaxcap.base.errors import DivergenceError
+from jaxcap.base.files import write_json
 from jaxcap.config import dump_config
-from jaxcap.data.material import open_material
-from jaxcap.errors import DivergenceError
-from jaxcap.files import write_json
+from jaxcap.features.opening import open_material
 from jaxcap.runs.folder import FORMAT_VERSION
 from jaxcap.training.lengths import with_lengths
 

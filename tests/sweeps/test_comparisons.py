@@ -10,8 +10,8 @@ import pytest
 import scipy.stats
 
 from jaxcap import InputError
+from jaxcap.base.files import read_json, write_json
 from jaxcap.config import DecodeConfig
-from jaxcap.files import read_json, write_json
 from jaxcap.metrics import score
 from jaxcap.metrics.blocks import BLOCKS, block_means
 from jaxcap.sweeps import figures

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from jaxcap import InputError
-from jaxcap.files import read_json, write_json
-from jaxcap.runs.kept_groups import KeptGroups
+from jaxcap.base.files import read_json, write_json
+from jaxcap.runs.neighbours import KeptGroups
 from jaxcap.training import fitting
 from tests.training.test_stages import VSEPP
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from jaxcap import load_config
-from jaxcap.cache import fingerprint
+from jaxcap.base.cache import fingerprint
 from jaxcap.sweeps.own_code import digest_code
 from jaxcap.sweeps.planning import list_jobs
 from jaxcap.sweeps.results import store_result

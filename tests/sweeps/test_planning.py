@@ -10,11 +10,10 @@ from pathlib import Path
 import pytest
 
 from jaxcap import InputError, load_config
-from jaxcap.cache import fingerprint
+from jaxcap.base.cache import fingerprint
 from jaxcap.cli import main
-from jaxcap.config import Config, DataConfig, ModelConfig, schema
+from jaxcap.config import Config, DataConfig, ModelConfig, registry, schema
 from jaxcap.migrations import sweep_results
-from jaxcap.models import registry
 from jaxcap.scenes.settings import SceneSettings
 from jaxcap.sweeps import method
 from jaxcap.sweeps.definition import read_sweep
@@ -110,7 +109,7 @@ def test_a_row_starts_from_the_other_rows_run_of_the_same_seed(jobs_of):
 def test_no_path_or_number_of_devices_enters_a_method(tmp_path, toy_backbone, monkeypatch):
     keys = []
     for machine, devices in {"here": 8, "there": 3}.items():
-        monkeypatch.setattr("jaxcap.training.parallel.device_count", lambda n=devices: n)
+        monkeypatch.setattr("jaxcap.devices.parallel.device_count", lambda n=devices: n)
         home = tmp_path / machine
         file = write_sweep(home, "dataset: photos\nrows: [{config: flickr8k/transformer_scst}]")
         backbone = shutil.copytree(toy_backbone, home / f"{machine}-weights")

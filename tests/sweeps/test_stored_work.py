@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jaxcap.files import read_json
+from jaxcap.base.files import read_json
 from tests import toys
 from tests.stored.release_0_3_0.inputs import SWEEP, write_inputs
 from tests.sweeps.stored import write_version_1

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
-from jaxcap import InputError, files
+from jaxcap import InputError
+from jaxcap.base import files
 from jaxcap.tables import Row, read_table, workbook, write_csv
 
 WANTED = ("image", "caption")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import optax
 
-from jaxcap import InputError, fit, hosts, load_config, load_run
+from jaxcap import InputError, fit, load_config, load_run
+from jaxcap.devices import hosts
 from jaxcap.training import loop
 from jaxcap.training.monitor import Monitor
 

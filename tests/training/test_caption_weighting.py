@@ -7,14 +7,14 @@ import pytest
 from pycocoevalcap.cider.cider_scorer import CiderScorer
 
 from jaxcap import InputError, load_config
-from jaxcap.data import commonness
-from jaxcap.data.sampler import Sampler
-from jaxcap.data.split import Split
+from jaxcap.batches import caption_weights as weighting
+from jaxcap.batches.sampler import Sampler
+from jaxcap.config.validation import check_config
 from jaxcap.datasets import Example
 from jaxcap.features.grids import Features
+from jaxcap.features.split import Split
 from jaxcap.text.vocabulary import PAD, Vocabulary, padded_captions
 from jaxcap.training.reward import CiderReward
-from jaxcap.validation import check_config
 from tests.reference import assert_close, normal
 from tests.training.test_step import forward, gdiscap, gradients_and_metrics, start
 
@@ -50,7 +50,7 @@ def weights(photo, end=""):
 
 
 def test_each_caption_of_a_batch_carries_its_own_weight(monkeypatch):
-    monkeypatch.setattr(commonness, "_PHOTOS_AT_ONCE", 3)
+    monkeypatch.setattr(weighting, "_PHOTOS_AT_ONCE", 3)
     config = load_config("flickr8k/ciderbtwcap", ["train.batch_size=4"])
     examples = [Example(str(i), "train", ("",), tuple(own)) for i, own in enumerate(REFERENCES)]
     split = Split("train", examples, np.arange(4)[:, None], normal(4, 2))

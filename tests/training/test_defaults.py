@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from jaxcap import InputError, fit, load_config, load_run
-from jaxcap.data.material import open_material
-from jaxcap.data.split import Split
 from jaxcap.datasets import Example
 from jaxcap.features.grids import Features
+from jaxcap.features.opening import open_material
+from jaxcap.features.split import Split
 from jaxcap.runs.folder import RunFolder
-from jaxcap.runs.stored_neighbours import stored_in
+from jaxcap.runs.neighbours import stored_in
 from jaxcap.training.lengths import with_lengths
 from jaxcap.training.unchanged_pairs import find_wordings, with_identical_pairs
 from tests import toys
@@ -79,7 +79,7 @@ def test_neighbours_are_searched_once_and_again_only_for_other_photos_or_if_dama
 
 def test_a_resumed_run_searches_no_neighbours(group_run, tmp_path, monkeypatch, without_reports):
     run = shutil.copytree(group_run.path, tmp_path / "run")
-    monkeypatch.delattr("jaxcap.data.neighbours.best_matches")
+    monkeypatch.delattr("jaxcap.batches.search.best_matches")
     fit(group_run.config, run)
     assert (run / "groups/test.json").read_text() == (
         group_run.path / "groups/test.json"
@@ -96,7 +96,7 @@ def test_captioning_multiplies_in_full_float32_on_any_device(change_run, monkeyp
 
         return run
 
-    monkeypatch.setattr("jaxcap.training.parallel.map_in_parallel", trace)
+    monkeypatch.setattr("jaxcap.devices.parallel.map_in_parallel", trace)
     grids = Features.whole(np.zeros((2, 8, 8, 64), np.float16))
     run = load_run(change_run.path)
     run._narrator.describe(run._trained.params, grids, np.array([[[0, 1]]]))

@@ -8,8 +8,8 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from jaxcap import InputError, fit, load_config, load_run, score
+from jaxcap.base.errors import DivergenceError
 from jaxcap.datasets import read_dataset
-from jaxcap.errors import DivergenceError
 from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.training.captioning import CrossEntropyObjective
 from tests import toys

@@ -14,11 +14,12 @@ import jax
 import numpy as np
 import pytest
 
-from jaxcap import InputError, fit, hosts, load_config
+from jaxcap import InputError, fit, load_config
 from jaxcap.cli import main
 from jaxcap.config import dump_config
+from jaxcap.devices import hosts
 from jaxcap.runs.folder import RunFolder
-from jaxcap.training import teamwork
+from jaxcap.training import multihost
 from tests.training.host import plain_sgd
 from tests.training.trainers import PATIENCE_SECONDS, latest_params, wait_until
 
@@ -85,7 +86,7 @@ def folder(tmp_path_factory, change_run, group_run):
 
 @pytest.mark.parametrize("name", ["vacc", "scst"])
 def test_two_hosts_train_as_one_with_four_devices(name, folder, monkeypatch):
-    monkeypatch.setattr("jaxcap.training.parallel.device_count", lambda: 4)
+    monkeypatch.setattr("jaxcap.devices.parallel.device_count", lambda: 4)
     monkeypatch.setattr("jaxcap.training.loop.make_optimizer", plain_sgd)
     alone = fit(load_config(folder / f"{name}.yaml"), folder / "one" / name)
     ours, theirs = latest_params(alone.path), latest_params(folder / "two" / name)
@@ -131,7 +132,7 @@ def test_hosts_outlive_a_kill_stop_together_and_resume_on_other_devices(folder, 
         assert f"Stopping at step {run.steps_done}." in log
         assert "Traceback" not in log
 
-    monkeypatch.setattr("jaxcap.training.parallel.device_count", lambda: 4)
+    monkeypatch.setattr("jaxcap.devices.parallel.device_count", lambda: 4)
     monkeypatch.setattr("jaxcap.training.loop.make_optimizer", plain_sgd)
     steps = run.steps_done + 1
     fit(load_config(run.config_file, {"train.steps": steps}), run.path)
@@ -142,7 +143,7 @@ def test_a_folder_that_another_host_does_not_see_is_refused(tmp_path, monkeypatc
     monkeypatch.setattr(hosts, "gather", lambda value: [value, False])
     with (
         pytest.raises(InputError, match="Host 1 does not see"),
-        teamwork.sole_use_of(RunFolder(tmp_path)),
+        multihost.sole_use_of(RunFolder(tmp_path)),
     ):
         pass
 

@@ -25,8 +25,8 @@ train: {{steps: 1, batch_size: 8}}
 
 @pytest.fixture(autouse=True)
 def one_device_and_no_report(monkeypatch):
-    monkeypatch.setattr("jaxcap.training.parallel.device_count", lambda: 1)
-    monkeypatch.setattr("jaxcap.runs.illustration.store_gallery", lambda *_: None)
+    monkeypatch.setattr("jaxcap.devices.parallel.device_count", lambda: 1)
+    monkeypatch.setattr("jaxcap.inference.examples.store_gallery", lambda *_: None)
     monkeypatch.setattr("jaxcap.report.write_report", lambda run: run)
 
 

@@ -15,8 +15,8 @@ import pytest
 
 from jaxcap.config import LossConfig
 from jaxcap.decoding import greedy_search
+from jaxcap.devices import parallel
 from jaxcap.models import Inputs
-from jaxcap.training import parallel
 from jaxcap.training.caption_loss import CaptionLoss
 from jaxcap.training.step import TrainState, make_train_step
 from tests.models.methods import (

@@ -9,14 +9,14 @@ import pytest
 from pycocoevalcap.cider.cider import Cider
 
 from jaxcap import load_config
-from jaxcap.data.sampler import Sampler
-from jaxcap.data.split import Split
+from jaxcap.batches.sampler import Sampler
 from jaxcap.datasets import Example
+from jaxcap.devices import parallel
 from jaxcap.features.grids import Features
-from jaxcap.runs.narrator import Narrator
+from jaxcap.features.split import Split
+from jaxcap.inference.caption_model import Narrator
 from jaxcap.text.verbatim import split_verbatim
 from jaxcap.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary, padded_captions
-from jaxcap.training import parallel
 from jaxcap.training.optimizer import make_optimizer
 from jaxcap.training.reward import CiderReward
 from jaxcap.training.self_critical import Rewarded, SelfCriticalLoss, SelfCriticalObjective

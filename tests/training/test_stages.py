@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from jaxcap import InputError, fit, load_config, load_run
+from jaxcap.devices import parallel
+from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.trained import Trained
 from jaxcap.runs.folder import RunFolder
-from jaxcap.runs.narrator import Narrator
-from jaxcap.runs.trained import Trained
-from jaxcap.training import parallel
 from jaxcap.training.warm_start import inherit
 from tests import toys
 from tests.training.test_fit import latest_params, read

@@ -7,8 +7,8 @@ import numpy as np
 import optax
 import pytest
 
+from jaxcap.batches.batch import Batch
 from jaxcap.config import LossConfig, TrainConfig
-from jaxcap.data.batch import Batch
 from jaxcap.features.grids import Features
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models import ChangeCaptioner, Inputs, TransformerCaptioner, VACCEncoder

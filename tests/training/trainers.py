@@ -17,7 +17,7 @@ def latest_params(run, item="params"):
 def start_trainer(arguments, cache, log):
     """Runs `jaxcap train` in a process that is forked from one that has done the imports."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["jaxcap.training.fitting", "jaxcap.data.records"])
+    context.set_forkserver_preload(["jaxcap.training.fitting", "jaxcap.features.records"])
     process = context.Process(target=_train, args=(list(map(str, arguments)), cache, log))
     process.start()
     return process

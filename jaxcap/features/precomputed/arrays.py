@@ -10,11 +10,11 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import absolute, name_or_stream, open_binary
+from jaxcap.base.identity import stamp_of
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed.stored import Stored, as_features, check_header
-from jaxcap.files import absolute, name_or_stream, open_binary
-from jaxcap.identity import stamp_of
 
 _KEYS = ("feat", "z")  # The second is that of the test server's images.
 

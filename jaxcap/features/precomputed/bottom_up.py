@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxcap.cache import cache_folder, fingerprint, read_cached
-from jaxcap.errors import InputError
+from jaxcap.base.cache import cache_folder, fingerprint, read_cached
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import open_binary, write_json
+from jaxcap.base.identity import Stamp, stamp_of
+from jaxcap.base.progress import progress_bar
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed.download import local_copy
 from jaxcap.features.precomputed.stored import Stored, as_features
-from jaxcap.files import open_binary, write_json
-from jaxcap.identity import Stamp, stamp_of
-from jaxcap.progress import progress_bar
 
 MAX_LINE_BYTES = 2**26  # A hundred regions take 1.1 MB.
 

@@ -6,9 +6,9 @@ Their readers jump from image to image, and a bucket's client reads megabytes ah
 import logging
 from pathlib import Path
 
-from jaxcap.cache import building, cache_folder, check_disk_space, discard, fingerprint
-from jaxcap.files import copy_file, in_bucket, remove_tree
-from jaxcap.identity import stamp_of
+from jaxcap.base.cache import building, cache_folder, check_disk_space, discard, fingerprint
+from jaxcap.base.files import copy_file, in_bucket, remove_tree
+from jaxcap.base.identity import stamp_of
 
 logger = logging.getLogger(__name__)
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from jaxcap.errors import InputError
-from jaxcap.features.listing import files_under, is_feature_file, is_tsv
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import exists, file_stamp
 from jaxcap.features.precomputed import arrays, bottom_up
 from jaxcap.features.precomputed.stored import Stored
-from jaxcap.files import exists, file_stamp
+from jaxcap.images.listing import files_under, is_feature_file, is_tsv
 
 FORMATS = "bottom-up .tsv, cocobu's .npz, M²'s .hdf5 or DUDA's .npy"
 

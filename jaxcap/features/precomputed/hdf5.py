@@ -6,11 +6,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
+from jaxcap.base.identity import stamp_of
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed.download import local_copy
 from jaxcap.features.precomputed.stored import Stored, as_features, check_header
-from jaxcap.identity import stamp_of
 
 _DAMAGE = (OSError, KeyError, RuntimeError, TypeError, ValueError)
 

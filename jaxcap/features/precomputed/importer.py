@@ -9,15 +9,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import PathLike, as_path, exists
 from jaxcap.config import FeaturesConfig
-from jaxcap.errors import InputError
 from jaxcap.features.grids import Features
-from jaxcap.features.listing import is_feature_file, is_photo
 from jaxcap.features.precomputed import formats
 from jaxcap.features.precomputed.matching import Match, match_names
 from jaxcap.features.precomputed.stored import Stored
 from jaxcap.features.source import Entry
-from jaxcap.files import PathLike, as_path, exists
+from jaxcap.images.listing import is_feature_file, is_photo
 
 Shape = tuple[int | None, int, int]
 T = TypeVar("T")

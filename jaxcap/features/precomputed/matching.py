@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxcap.features.listing import is_photo
+from jaxcap.images.listing import is_photo
 
 _COCO_NAME = re.compile(r"(?:COCO_[a-z-]+\d{4}_)?([0-9]{1,18})")
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
+from jaxcap.base.identity import DIGITS, Stamp, remembered
 from jaxcap.features.grids import Features
-from jaxcap.identity import DIGITS, Stamp, remembered
 
 MAX_VALUES = 2**24  # In one image's features. DUDA's grids hold 200,704.
 

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 
+from jaxcap.base.ranges import Count, Fraction
 from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs
 from jaxcap.models.change.cycle import CycleConsistency
 from jaxcap.models.change.encoder import ChangeEncoder
 from jaxcap.models.change.speaker import Speaker, SpeakerState
-from jaxcap.ranges import Count, Fraction
 from jaxcap.text.vocabulary import END, PAD
 
 

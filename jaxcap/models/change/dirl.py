@@ -13,7 +13,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
+from jaxcap.base.ranges import Count, Fraction
 from jaxcap.models.captioner import Decoded, Encoding, Inputs
 from jaxcap.models.change.contrastive import ContrastiveCaptioner
 from jaxcap.models.change.matching import drop_channels
@@ -25,7 +26,6 @@ from jaxcap.models.image.blocks import (
     sinusoids,
 )
 from jaxcap.models.layers import Dense
-from jaxcap.ranges import Count, Fraction
 from jaxcap.text.vocabulary import PAD
 
 _TEMPERATURE = 0.5

@@ -13,10 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxcap.base.ranges import Count, Fraction
 from jaxcap.models.change.encoder import Change, ChangeEncoder
 from jaxcap.models.change.matching import drop_channels, pool
 from jaxcap.models.layers import Dense, linear
-from jaxcap.ranges import Count, Fraction
 
 _NORM_GROUPS = 32
 # Half-open gates would sum to vectors that saturate the speaker and swell the cycle loss.

@@ -14,6 +14,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxcap.base.ranges import Count, Fraction
 from jaxcap.models.change.encoder import Change, ChangeEncoder
 from jaxcap.models.change.matching import (
     START_SHARPNESS,
@@ -23,7 +24,6 @@ from jaxcap.models.change.matching import (
     match_positions,
     pool,
 )
-from jaxcap.ranges import Count, Fraction
 
 # Gates start half open where nothing matches, and at 0.05 where the best cosine is 0.4, as is
 # usual between distant cameras. They then sum to about what VACC's do.

@@ -10,7 +10,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
+from jaxcap.base.ranges import Count, Fraction, Whole
 from jaxcap.models.captioner import Decoded, Encoding, Inputs
 from jaxcap.models.change.contrastive import ContrastiveCaptioner
 from jaxcap.models.change.slot_layout import LayoutFit, fit_layout
@@ -18,7 +19,6 @@ from jaxcap.models.change.slots import SlotFinder, Slots, distances, gain
 from jaxcap.models.change.speaker import Speaker, SpeakerState
 from jaxcap.models.image.blocks import split_heads
 from jaxcap.models.layers import Dense, softmax, unit_length
-from jaxcap.ranges import Count, Fraction, Whole
 
 _HEADS = 4
 _START_SHARPNESS = 10.0

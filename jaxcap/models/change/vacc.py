@@ -16,6 +16,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxcap.base.ranges import Count, Fraction
 from jaxcap.models.change.convolutions import Conv, MaxPoolOfConv, MeanOfConv
 from jaxcap.models.change.encoder import Change, ChangeEncoder
 from jaxcap.models.change.matching import (
@@ -27,7 +28,6 @@ from jaxcap.models.change.matching import (
     pool,
 )
 from jaxcap.models.layers import Dense
-from jaxcap.ranges import Count, Fraction
 
 _START_GATE_LOGIT = -4.0
 _START_GATE_GAIN = 3.0

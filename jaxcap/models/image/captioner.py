@@ -9,12 +9,12 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxcap.errors import InputError
+from jaxcap.base.errors import InputError
+from jaxcap.base.ranges import Count, Fraction, Whole
 from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs
 from jaxcap.models.image.blocks import KeysAndValues
 from jaxcap.models.image.gdiscap import GroupMemoryAttention, MemoryClassifier
 from jaxcap.models.layers import Dense
-from jaxcap.ranges import Count, Fraction, Whole
 
 
 class Memory(NamedTuple):

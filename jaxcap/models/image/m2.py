@@ -10,13 +10,13 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxcap.base.ranges import Count
 from jaxcap.models.captioner import Encoding, Inputs
 from jaxcap.models.image.blocks import KeysAndValues, sinusoids, split_heads
 from jaxcap.models.image.captioner import Memory, RegionCaptioner, weigh_in_groups
 from jaxcap.models.image.gdiscap import GroupMemoryAttention
 from jaxcap.models.image.layers import DecoderLayer, EncoderLayer
 from jaxcap.models.layers import Dense
-from jaxcap.ranges import Count
 
 _EPSILON = 1e-5  # Of the authors' layer norms.
 

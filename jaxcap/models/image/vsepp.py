@@ -11,8 +11,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxcap.base.ranges import Count, Fraction
 from jaxcap.models.layers import unit_length
-from jaxcap.ranges import Count, Fraction
 from jaxcap.text.vocabulary import PAD
 
 

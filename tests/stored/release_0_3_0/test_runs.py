@@ -9,10 +9,9 @@ import pytest
 
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.cli import main
-from jaxcap.data.material import open_material
+from jaxcap.features.opening import open_material
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
-from jaxcap.text.vocabulary import Vocabulary
 from tests.stored.release_0_3_0.inputs import write_inputs
 
 STORED = Path(__file__).parent
@@ -59,7 +58,7 @@ def test_the_same_command_resumes_a_run_in_its_split_and_its_words(name, log):
         assert predictions(name, split) == predictions(STORED / name, split)
     assert (run.config.decode.max_length, run.config.train.decay_steps) == (24, 40)
     assert not run.config.decode.no_change_threshold
-    assert not Vocabulary.load(run.path / "vocabulary.json").by_characters
+    assert not RunFolder(run.path).read_vocabulary().by_characters
     assert held_out(name) == list(predictions(STORED / name))
     if name == "gdiscap":  # Its split parted photos from their copies.
         assert json.loads((run.path / "scores/test.json").read_text())["shared_images"] == 8
@@ -69,7 +68,7 @@ def test_a_run_on_misread_captions_goes_on_in_a_new_run_with_its_split():
     with pytest.raises(InputError, match=r"train\.init_from=polish"):
         fit(load_config("polish.yaml", {"train.steps": 42}), "polish")
     new = fit(load_config("polish.yaml", {"train.init_from": "polish", "train.steps": 2}), "new")
-    assert "błękitna" in Vocabulary.load(new.path / "vocabulary.json").words
+    assert "błękitna" in RunFolder(new.path).read_vocabulary().words
     assert predictions("new").keys() == predictions("polish").keys()
 
 

@@ -1,0 +1,1 @@
+"""What each training step sees: which examples, in which groups, with which captions."""

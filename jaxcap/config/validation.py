@@ -1,0 +1,117 @@
+"""Checks that a config's sections fit each other and its dataset, made before any long work."""
+
+from jaxcap.base.errors import InputError, suggest
+from jaxcap.config import Config, flatten
+from jaxcap.config.registry import build_model, images_per_example, is_retrieval
+from jaxcap.datasets import Dataset
+from jaxcap.metrics import METRICS
+from jaxcap.metrics.names import RECALLS, quick_metrics
+
+_GROUP_LOSSES = ("distinctive_words", "memory_classification")
+_PHOTO_KEYS = (
+    "train.caption_weighting",
+    "train.similarity_penalty",
+    "decode.distinctiveness",
+    "decode.groups_by_features",
+)
+_PAIR_KEYS = ("data.no_change_caption", "train.identical_pairs", "decode.no_change_threshold")
+_KINDS = {1: "single photos", 2: "before-and-after pairs"}
+
+
+def check_config(config: Config, devices: int) -> None:
+    _check_batch_size(config, devices)
+    _check_model(config)
+    _check_objective(config)
+    check_keys_fit_model(config)
+    metrics = RECALLS if is_retrieval(config.model.name) else METRICS
+    if (metric := config.train.best_metric) not in metrics:
+        raise InputError(f"train.best_metric cannot be {metric!r}. {suggest(metric, metrics)}")
+
+
+def check_keys_fit_model(config: Config) -> None:
+    """Refuses the keys that are for photos in a model of pairs, and the other way round."""
+    name, values = config.model.name, flatten(config)
+    for key in _PHOTO_KEYS:
+        if values[key] and (is_retrieval(name) or images_per_example(name) == 2):
+            raise InputError(f"{key} is for models that caption photos, not {name}. Leave it out.")
+    for key in _PAIR_KEYS:
+        if values[key] and images_per_example(name) != 2:
+            raise InputError(f"{key} is for models that caption pairs, not {name}. Leave it out.")
+
+
+def check_best_metric(config: Config, dataset: Dataset) -> None:
+    scored = [e for e in dataset.examples if e.split == "val" and e.captions]
+    if not scored or is_retrieval(config.model.name):
+        return
+    if config.train.best_metric not in (choices := quick_metrics(scored)):
+        raise InputError(
+            f"train.best_metric is {config.train.best_metric}, which validation on this dataset "
+            f"does not compute. Choose from: {', '.join(choices)}."
+        )
+
+
+def check_dataset_fits(config: Config, dataset: Dataset, split: str) -> None:
+    wanted = images_per_example(config.model.name)
+    if dataset.images_per_example != wanted:
+        raise InputError(
+            f"The model {config.model.name} describes {_KINDS[wanted]}, but {dataset.folder} "
+            f"holds {_KINDS[dataset.images_per_example]}. Change the config or data.path."
+        )
+    splits = dataset.counts()
+    if split not in splits:
+        raise InputError(f"{dataset.folder} has no {split} examples. {suggest(split, splits)}")
+
+
+def _check_batch_size(config: Config, devices: int) -> None:
+    batch_size, parts = config.train.batch_size, config.train.micro_batches
+    group_size = config.data.group_size
+    unit = devices * group_size * parts
+    if batch_size % unit == 0:
+        return
+    among = f"among {devices} device{'s' * (devices > 1)}"
+    among += f" and {parts} micro-batches" if parts > 1 else ""
+    groups = f" in whole groups of {group_size}" if group_size > 1 else ""
+    raise InputError(
+        f"train.batch_size={batch_size} does not divide {among}{groups}. "
+        f"Use a multiple of {unit}, such as train.batch_size={batch_size + -batch_size % unit}."
+    )
+
+
+def _check_objective(config: Config) -> None:
+    train = config.train
+    if train.decay == "inverse_sqrt" and train.decay_steps:
+        raise InputError("train.decay=inverse_sqrt has no end. Set train.decay_steps=null.")
+    if images_per_example(config.model.name) == 2 and config.data.groups:
+        raise InputError("data.groups finds similar photos, not pairs. Set it to null.")
+    if is_retrieval(config.model.name) and (config.data.groups or train.objective != "likelihood"):
+        raise InputError("VSE++ has its own loss. Leave out train.objective and data.groups.")
+    if train.objective != "self_critical":
+        if train.similarity_penalty:
+            raise InputError(
+                "train.similarity_penalty is part of a reward. Set it to 0, or "
+                "train.objective=self_critical."
+            )
+        return
+    if train.init_from is None:
+        raise InputError(
+            "Self-critical training improves a trained model. Set train.init_from to its run, "
+            "or to the config that trains it."
+        )
+    if train.baseline == "mean" and train.captions_per_example < 2:
+        raise InputError(
+            "The mean of one candidate is no baseline. Raise train.captions_per_example, "
+            "or set train.baseline=greedy."
+        )
+
+
+def _check_model(config: Config) -> None:
+    model = build_model(config.model, vocabulary_size=1)
+    for name in config.loss.auxiliary:
+        if name not in model.auxiliary_losses:
+            raise InputError(f"The model {config.model.name} has no loss.{name}. Set it to 0.")
+    needs_groups = model.uses_groups or any(name in _GROUP_LOSSES for name in config.loss.auxiliary)
+    if needs_groups and config.data.group_size == 1:
+        raise InputError(
+            "Group attention and GdisCap's losses compare similar photos. Set data.group_size "
+            "above 1; the paper uses 6."
+        )

@@ -1,1 +1,0 @@
-"""The prepared dataset, and the batches that are drawn from it."""

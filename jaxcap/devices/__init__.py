@@ -1,0 +1,1 @@
+"""The accelerators and the hosts that compute."""

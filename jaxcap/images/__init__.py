@@ -1,0 +1,1 @@
+"""Finding image files, and reading them as the pixels that a viewer shows."""

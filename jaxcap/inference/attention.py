@@ -1,0 +1,116 @@
+"""Replaying a model on its own captions, to read what it attended to.
+
+Shapes: N examples, S in each one's group, I images of H×W positions, T words, M vectors.
+"""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxcap.decoding.common import previous_tokens
+from jaxcap.devices.precision import in_full_float32
+from jaxcap.features.grids import Features
+from jaxcap.inference.caption_model import Narrator
+from jaxcap.models import DUDAEncoder, MVAMEncoder, VACCEncoder
+from jaxcap.models.change.captioner import ChangeCaptioner
+from jaxcap.text.verbatim import split_verbatim, with_characters
+from jaxcap.text.vocabulary import padded_captions
+
+_THREE = ("before", "difference", "after")
+_VECTOR_NAMES = {
+    VACCEncoder: _THREE,
+    DUDAEncoder: _THREE,
+    MVAMEncoder: (*_THREE, "unchanged, before", "unchanged, after"),
+}
+_OF_IMAGES = ("before", "after", "distinctive", "similarity")
+_OF_WORDS = ("vectors", "regions")
+
+
+class Attention(NamedTuple):
+    words: list[str]
+    arrays: dict[str, np.ndarray]
+    vector_names: list[str]
+
+
+def read_attention(
+    narrator: Narrator, params: Any, groups: Features, captions: Sequence[str]
+) -> list[Attention]:
+    """The attention behind the caption of each first member of `groups [N, S, I]`."""
+    config = narrator.config
+    # A second pass through the tokenizer could split the model's words differently.
+    pieces = [split_verbatim(c) if config.data.verbatim else c.split(" ") for c in captions]
+    if narrator.vocabulary.by_characters:
+        pieces = list(map(with_characters, pieces))
+    length = config.decode.longest_caption
+    pieces = [own[:length] for own in pieces]
+    tokens = padded_captions([narrator.vocabulary.encode(own) for own in pieces], length + 1)
+    found = jax.device_get(jax.jit(functools.partial(_replay, narrator))(params, groups, tokens))
+
+    results = []
+    for place, own in enumerate(pieces):
+        arrays = {name: np.nan_to_num(found[name][place].astype(np.float32)) for name in found}
+        arrays = _drawable(arrays, groups.take(np.asarray(place)), len(own))
+        names = _vector_names(narrator, arrays["vectors"].shape[1]) if "vectors" in arrays else []
+        results.append(Attention([piece.strip() for piece in own], arrays, names))
+    return results
+
+
+@in_full_float32
+def _replay(
+    narrator: Narrator, params: Any, groups: Features, tokens: jax.Array
+) -> dict[str, jax.Array]:
+    model, variables = narrator.model, {"params": params}
+    encoding = narrator.encode_targets(params, groups)
+    previous = previous_tokens(tokens)
+    decoded: Any = model.apply(variables, encoding, previous[:, None], method="decode")
+
+    found = _named(encoding.attention, _OF_IMAGES, least_axes=2)
+    per_word = _named(decoded.attention, _OF_WORDS, least_axes=4)
+    found |= {name: array[:, 0] for name, array in per_word.items()}
+    if narrator.config.loss.cycle and isinstance(model, ChangeCaptioner):
+        cycle: Any = model.apply(variables, encoding, tokens, method="predict_after")
+        found["cycle"] = cycle[1]
+    return found
+
+
+def _named(
+    attention: Mapping[str, Any] | None, names: Sequence[str], least_axes: int
+) -> dict[str, jax.Array]:
+    given = attention or {}
+    return {
+        name: given[name] for name in names if getattr(given.get(name), "ndim", 0) >= least_axes
+    }
+
+
+def _drawable(arrays: dict[str, np.ndarray], group: Features, words: int) -> dict[str, np.ndarray]:
+    """Shapes one example's arrays as they are stored. A user's model may give others any name."""
+    size, images, *grid = group.mask.shape
+    kept = {}
+    if "cycle" in arrays:
+        kept["cycle"] = arrays["cycle"][:words]
+    if "vectors" in arrays and arrays["vectors"].ndim == 2:
+        kept["vectors"] = arrays["vectors"][:words]
+    if images == 2:
+        gates = {name: arrays[name] for name in ("before", "after") if name in arrays}
+        return kept | (gates if [gate.ndim for gate in gates.values()] == [2, 2] else {})
+
+    if "regions" in arrays:
+        arrays = arrays | {"regions": arrays["regions"][:words]}
+    size = min(size, len(arrays.get("similarity", ())))  # Word contrast may have seen more.
+    for name, first in {"distinctive": (), "similarity": (size,), "regions": (words,)}.items():
+        shapes = [(*first, grid[0] * grid[1]), (*first, *grid)]
+        if name in arrays and arrays[name].shape in shapes:
+            kept[name] = arrays[name].reshape(*first, *grid)
+    kept["mask"] = np.asarray(group.mask[0, 0])
+    if group.boxes is not None:
+        kept["boxes"] = np.asarray(group.boxes[0, 0], np.float32)
+    return kept
+
+
+def _vector_names(narrator: Narrator, count: int) -> list[str]:
+    encoder: Any = getattr(narrator.model, "encoder", narrator.model)
+    names = getattr(encoder, "vector_names", _VECTOR_NAMES.get(type(encoder), ()))
+    return list(names) if len(names) == count else [f"vector {n + 1}" for n in range(count)]

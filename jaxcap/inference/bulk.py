@@ -1,0 +1,207 @@
+"""Captioning any number of files, a chunk at a time.
+
+Each chunk's captions are kept in the cache under a name made of all that decides them. That is
+how work resumes after a kill, and how a changed run, decoding or file is noticed.
+"""
+
+import contextlib
+import functools
+import hashlib
+import json
+import logging
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxcap.base.cache import building, cache_folder, fingerprint, read_cached
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import absolute, read_json, write_text
+from jaxcap.base.progress import progress_bar
+from jaxcap.batches.search import nearest_neighbours
+from jaxcap.features.grids import Features, FeatureStore
+from jaxcap.features.shards import FeatureShards, write_shards
+from jaxcap.features.source import Entry, FeatureSource, contents_of
+from jaxcap.inference.bulk_input import BulkInput
+from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.captions import Caption
+
+logger = logging.getLogger(__name__)
+
+EXAMPLES_PER_CHUNK = 256
+
+Example = tuple[Entry, ...]
+
+
+class _Outcome(NamedTuple):
+    caption: str
+    error: str | None
+
+
+class _Inputs(NamedTuple):
+    """The model's view of a chunk."""
+
+    store: FeatureStore | None  # None if no example can be read.
+    groups: np.ndarray  # [N, S, I], of the examples without an error.
+    errors: list[str | None]
+
+
+class BulkCaptioner:
+    def __init__(self, narrator: Narrator, params: Any, source: FeatureSource):
+        self._narrator, self._params, self._source = narrator, params, source
+
+    def __call__(self, bulk: BulkInput, out: Path) -> list[Caption]:
+        """A caption for each row. Rows that name the same files are captioned once."""
+        examples = {row.addresses: row.images for row in bulk.rows}
+        if all(any(image.is_missing for image in own) for own in examples.values()):
+            raise _nothing_readable(bulk, next(filter(None, map(Entry.fault, bulk.rows[0].images))))
+        with _progress_folder(out) as folder:
+            outcomes = self._resume(list(examples.values()), folder)
+        errors = [outcome.error for outcome in outcomes if outcome.error]
+        if len(errors) == len(outcomes):
+            raise _nothing_readable(bulk, errors[0])
+        for error in errors:
+            logger.warning("Skipped: %s", error)
+        outcome_of = dict(zip(examples, outcomes, strict=True))
+        return [Caption(row.addresses, *outcome_of[row.addresses]) for row in bulk.rows]
+
+    def _resume(self, examples: Sequence[Example], folder: Path) -> list[_Outcome]:
+        chunks = self._name_chunks(examples, folder)
+        self._drop_stale(chunks, examples, folder)
+        done = sum(len(places) for file, places in chunks.items() if file.exists())
+        if done:
+            logger.info("%d of %d are captioned already.", done, len(examples))
+        if done < len(examples):
+            inputs_of: Callable[[range], _Inputs] = functools.partial(self._alone, examples)
+            if self._narrator.neighbours_needed:
+                inputs_of = self._among_neighbours(examples, folder / "features")
+            with progress_bar("Captioning", len(examples), "example", initial=done) as bar:
+                for file, places in chunks.items():
+                    if not file.exists():
+                        outcomes = self._describe(inputs_of(places), places.start, len(examples))
+                        write_text(file, json.dumps(outcomes))  # As ASCII: any file name fits.
+                        bar.update(len(places))
+        shutil.rmtree(folder / "features", ignore_errors=True)
+        return [outcome for file in chunks for outcome in _read_chunk(file)]
+
+    def _name_chunks(self, examples: Sequence[Example], folder: Path) -> dict[Path, range]:
+        contents_of([image for own in examples for image in own])  # In threads.
+        stamps = [[(image.address, image.content) for image in own] for own in examples]
+        # Any photo may be any other's neighbour.
+        shared = fingerprint([self._identity(), stamps if self._narrator.neighbours_needed else []])
+        chunks = {}
+        for start in range(0, len(examples), EXAMPLES_PER_CHUNK):
+            places = range(start, min(start + EXAMPLES_PER_CHUNK, len(examples)))
+            chunks[folder / f"{fingerprint([shared, stamps[start : places.stop]])}.json"] = places
+        return chunks
+
+    def _identity(self) -> list[Any]:
+        """All about the run that decides a caption."""
+        narrator, weights = self._narrator, hashlib.sha256()
+        learned = jax.tree.leaves((self._params, narrator.spotter))
+        for array in (*learned, *vars(narrator.statistics).values()):
+            weights.update(np.asarray(array).tobytes())
+        config = narrator.config
+        return [
+            weights.hexdigest(),
+            narrator.vocabulary.words,
+            narrator.no_change,
+            repr(config.model),
+            config.data.group_size,
+            self._source.recipe,
+            self._source.variant,
+            vars(config.decode) | {"batch_size": None},
+            config.seed,
+        ]
+
+    def _drop_stale(
+        self, chunks: dict[Path, range], examples: Sequence[Example], folder: Path
+    ) -> None:
+        kept = {file for file in list(folder.glob("[!.]*.json")) if read_cached(file)}
+        # A file can become readable with its content unchanged.
+        mended = {
+            file
+            for file in kept & set(chunks)
+            for place, outcome in zip(chunks[file], _read_chunk(file), strict=True)
+            if outcome.error and not any(map(Entry.fault, examples[place]))
+        }
+        if mended and self._narrator.neighbours_needed:
+            mended = kept
+            shutil.rmtree(folder / "features", ignore_errors=True)
+        if stale := (kept - set(chunks)) | mended:
+            logger.info(
+                "The run, the decoding or the input has changed. Redoing what that affects."
+            )
+        for file in stale:
+            file.unlink()
+
+    def _alone(self, examples: Sequence[Example], places: range) -> _Inputs:
+        """Reads a chunk's features into memory, which serves a model without groups."""
+        count = len(examples[0])
+        read = list(self._source.read([image for place in places for image in examples[place]]))
+        images: list[Features] = []
+        errors = []
+        for start in range(0, len(read), count):
+            own = read[start : start + count]
+            errors.append(next((str(x) for x in own if isinstance(x, InputError)), None))
+            if not errors[-1]:
+                images += [x for x in own if isinstance(x, Features)]
+        groups = np.arange(len(images)).reshape(-1, 1, count)
+        return _Inputs(Features.stack(images) if images else None, groups, errors)
+
+    def _among_neighbours(
+        self, examples: Sequence[Example], folder: Path
+    ) -> Callable[[range], _Inputs]:
+        """Puts all photos' features on disk first, since each one's neighbours may be anywhere."""
+        narrator, own_folder = self._narrator, folder / fingerprint(self._source.recipe)
+        for other in set(folder.glob("*")) - {own_folder}:
+            shutil.rmtree(other)
+        photos = [photo for (photo,) in examples]
+        faults = write_shards(own_folder, photos, self._source, skip_broken=True)
+        is_sound = np.array([place not in faults for place in range(len(photos))])
+        store, groups = None, np.zeros((0, 1, 1), int)
+        if is_sound.any():
+            store = FeatureShards(own_folder)
+            pooled = np.empty((len(store), self._source.shape[-1]), np.float32)
+            for row, values in enumerate(store.images()):
+                pooled[row] = narrator.statistics.standardise(Features.whole(values).pooled())
+            neighbours = nearest_neighbours(pooled, narrator.neighbours_needed)
+            groups = narrator.groups(np.arange(len(store))[:, None], neighbours)
+        row_of = np.cumsum(is_sound) - 1
+        return lambda places: _Inputs(
+            store, groups[row_of[places][is_sound[places]]], [faults.get(place) for place in places]
+        )
+
+    def _describe(self, inputs: _Inputs, first_place: int, total: int) -> list[_Outcome]:
+        texts = []
+        if inputs.store is not None and (count := len(inputs.groups)):
+            # A short chunk is filled up to the others' batch, or it would be compiled anew.
+            batch = min(self._narrator.config.decode.batch_size, EXAMPLES_PER_CHUNK, total)
+            groups = inputs.groups[np.arange(max(count, batch)) % count]
+            texts = self._narrator.describe(self._params, inputs.store, groups, first_place)
+        remaining = iter(texts)
+        return [_Outcome("" if error else next(remaining), error) for error in inputs.errors]
+
+
+@contextlib.contextmanager
+def _progress_folder(out: Path) -> Iterator[Path]:
+    """In the cache. Where that cannot be written, captioning works but does not resume."""
+    with contextlib.ExitStack() as stack:
+        try:
+            folder = cache_folder() / "captions" / fingerprint(str(absolute(out)))
+            stack.enter_context(building(folder))
+        except OSError:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        yield folder
+
+
+def _read_chunk(file: Path) -> list[_Outcome]:
+    return [_Outcome(*outcome) for outcome in read_json(file)]
+
+
+def _nothing_readable(bulk: BulkInput, first_error: str) -> InputError:
+    return InputError(f"Nothing in {bulk.path} can be captioned. {first_error}")

@@ -1,0 +1,79 @@
+"""From stored features and captions to VSE++'s vectors, and what those retrieve."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxcap.batches.search import best_matches
+from jaxcap.config import Config
+from jaxcap.config.registry import build_model
+from jaxcap.devices import parallel
+from jaxcap.devices.precision import in_full_float32
+from jaxcap.features.grids import FeatureStore
+from jaxcap.features.split import Split
+from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.metrics.names import RECALL_AT, RECALLS
+from jaxcap.text.vocabulary import Vocabulary, padded_captions
+
+_BATCH_SIZE = 512
+
+
+class Retriever:
+    """A VSE++ model with all that it needs, except parameters. Every example must be captioned.
+
+    `pooled` holds each image's mean feature as a grid of one cell.
+    """
+
+    def __init__(self, config: Config, vocabulary: Vocabulary, statistics: FeatureStatistics):
+        self.config, self.vocabulary, self.statistics = config, vocabulary, statistics
+        self.model = build_model(config.model, len(vocabulary))
+        self._devices = parallel.device_count()
+
+        def in_parallel(method: str) -> Any:
+            return parallel.map_in_parallel(
+                in_full_float32(
+                    lambda params, x: self.model.apply({"params": params}, x, method=method)
+                ),
+                self._devices,
+            )
+
+        self._embed_photos = in_parallel("embed_photos")
+        self._embed_captions = in_parallel("embed_captions")
+
+    def neighbours(self, params: Any, pooled: FeatureStore, split: Split, count: int) -> np.ndarray:
+        """GdisCap's §3.1: the other photos whose captions describe each photo best."""
+        photos, captions, counts = self._embed(params, pooled, split)
+        return best_matches(photos, captions, count, keys_per_item=counts, skip_own=True)
+
+    def recalls(self, params: Any, pooled: FeatureStore, split: Split) -> dict[str, float]:
+        """The share of queries, times 100, that have a true match among their best k."""
+        photos, captions, counts = self._embed(params, pooled, split)
+        places = np.arange(len(photos))
+        owners = np.repeat(places, counts)
+        hits = (
+            owners[best_matches(photos, captions, max(RECALL_AT))] == places[:, None],
+            best_matches(captions, photos, max(RECALL_AT)) == owners[:, None],
+        )
+        recalls = [100 * float(hit[:, :k].any(1).mean()) for hit in hits for k in RECALL_AT]
+        return dict(zip(RECALLS, [*recalls, sum(recalls)], strict=True))
+
+    def _embed(
+        self, params: Any, pooled: FeatureStore, split: Split
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The photos' vectors, all their captions' vectors, and how many captions each has."""
+        params = parallel.replicate(params, self._devices)
+        words = self.vocabulary.splitter(self.config.data.verbatim)
+        means = self.statistics.standardise(pooled.take(split.rows[:, 0]).values[:, 0, 0])
+        captions = [self.vocabulary.encode(words(c)) for e in split.examples for c in e.captions]
+        tokens = padded_captions(captions, self.config.data.longest_caption + 1)
+        return (
+            self._in_batches(self._embed_photos, params, means),
+            self._in_batches(self._embed_captions, params, tokens),
+            np.array([len(example.captions) for example in split.examples]),
+        )
+
+    def _in_batches(self, embed: Any, params: Any, inputs: np.ndarray) -> np.ndarray:
+        vectors = np.empty((len(inputs), self.model.width), np.float32)
+        for places, real in parallel.even_batches(len(inputs), _BATCH_SIZE, self._devices):
+            vectors[places[:real]] = embed(params, inputs[places])[:real]
+        return vectors

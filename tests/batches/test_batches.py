@@ -1,0 +1,91 @@
+import itertools
+
+import jax
+import numpy as np
+import pytest
+
+from jaxcap import InputError
+from jaxcap.batches.pipeline import training_batches
+from jaxcap.batches.sampler import Sampler
+from jaxcap.config import Config, DataConfig, ModelConfig, TrainConfig
+from jaxcap.datasets import Example
+from jaxcap.features.grids import Features
+from jaxcap.features.split import Split
+from jaxcap.text.vocabulary import END, PAD, UNKNOWN, Vocabulary
+from tests.reference import normal
+
+VOCABULARY = Vocabulary(["a", "b", "c"])
+A, B, C = VOCABULARY.encode("abc")
+
+
+def make_sampler(captions, batch_size=6, seed=0, **data):
+    """A sampler in which each example's one feature is its own number."""
+    examples = [Example(str(i), "train", ("",), texts) for i, texts in enumerate(captions)]
+    rows = np.arange(len(examples))
+    train = TrainConfig(batch_size=batch_size, captions_per_example=2)
+    config = Config(seed=seed, model=ModelConfig(""), data=DataConfig(**data), train=train)
+    split = Split("train", examples, rows[:, None], normal(len(rows), 4))
+    return Sampler(config, split, Features.whole(np.float16(rows).reshape(-1, 1, 1, 1)), VOCABULARY)
+
+
+def batches(sampler, first_step, count):
+    return list(itertools.islice(training_batches(sampler, first_step), count))
+
+
+@pytest.mark.parametrize("group_size", [1, 3])
+def test_a_stream_started_later_continues_the_same_batches(group_size):
+    sampler = make_sampler([("a", "b", "c", "a b")] * 20, group_size=group_size)
+    np.testing.assert_equal(batches(sampler, 9, 4), batches(sampler, 0, 13)[9:])
+
+
+def test_the_hosts_shares_make_up_the_batch_of_one_host(monkeypatch):
+    sampler = make_sampler([("a", "b", "c", "a b")] * 20, group_size=3)
+    whole, shares = batches(sampler, 2, 3), []
+    for share in (slice(0, 3), slice(3, 6)):
+        monkeypatch.setattr("jaxcap.devices.hosts.share_of", lambda total, share=share: share)
+        shares.append(batches(sampler, 2, 3))
+    np.testing.assert_equal(jax.tree.map(lambda *each: np.concatenate(each), *shares), whole)
+
+
+def test_features_that_fit_stay_on_the_devices_and_give_the_same_batches(monkeypatch):
+    sampler = make_sampler([("a", "b"), ()] * 20, batch_size=8)
+    from_disk = batches(sampler, 0, 4)
+    monkeypatch.setattr("jaxcap.batches.resident.room_on_device", lambda: 60)
+    monkeypatch.setattr("jaxcap.batches.pipeline._BLOCK_BYTES", 21)
+    resident = batches(sampler, 0, 4)
+    assert len(resident[0].features.values.devices()) == jax.local_device_count()
+    np.testing.assert_equal(jax.device_get(resident), from_disk)
+
+    monkeypatch.setattr("jaxcap.batches.resident.room_on_device", lambda: 59)
+    assert isinstance(batches(sampler, 0, 1)[0].features.values, np.ndarray)
+
+
+def test_each_epoch_holds_each_captioned_example_once_in_an_order_set_by_the_seed():
+    def epochs(seed):
+        sampler = make_sampler([("a",)] * 12 + [(), (" ", "...")], seed=seed)
+        return np.reshape([batch.features.values for batch in batches(sampler, 0, 4)], (2, 12))
+
+    first, second = epochs(seed=0).tolist()
+    assert sorted(first) == sorted(second) == list(range(12))
+    assert first != second
+    assert first != epochs(seed=1)[0].tolist()
+
+
+def test_captions_are_ended_padded_or_cut_and_word_sets_hold_all_their_words():
+    sampler = make_sampler([("A zebra.",), ("a b a b c",)], batch_size=2, max_caption_length=3)
+    batch = sampler.load(0, np.arange(2), np.ones(2, bool))
+    assert batch.captions[:, 0].tolist() == [[A, UNKNOWN, END, PAD], [A, B, A, B]]
+    assert (batch.captions[:, 1] == PAD).all()
+    assert np.flatnonzero(batch.word_sets[1]).tolist() == [A, B, C]
+
+
+def test_too_few_examples_for_a_group_are_refused():
+    with pytest.raises(InputError, match=r"too few for data\.group_size=6"):
+        make_sampler([("a",)] * 5, group_size=6)
+
+
+def test_vocabulary_keeps_common_words_and_spells_no_special_token():
+    vocabulary = Vocabulary.build([["b", "<unk>", "a"], ["<unk>", "b", "b"]], min_count=2)
+    assert vocabulary.words == ("b", "<unk>")
+    tokens = vocabulary.encode(["<unk>", "a", "b"])
+    assert vocabulary.decode([*tokens, END, *tokens]) == "<unk> b"
