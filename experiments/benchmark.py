@@ -33,7 +33,7 @@ from jaxcap.devices import parallel
 from jaxcap.features.grids import Features
 from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.text.vocabulary import FIRST_WORD, Vocabulary
 from jaxcap.training.captioning import CrossEntropyObjective
 from jaxcap.training.optimizer import make_optimizer
@@ -77,11 +77,11 @@ class Result(NamedTuple):
 
 
 def prepare(work: Work, precision: str) -> Job:
-    narrator, sampler, store = _made_up_data(work, precision)
-    config = narrator.config
+    model, sampler, store = _made_up_data(work, precision)
+    config = model.config
     is_rewarded = config.train.objective == "self_critical"
     objective = (SelfCriticalObjective if is_rewarded else CrossEntropyObjective)(
-        narrator, sampler, None
+        model, sampler, None
     )
     params = parallel.replicate(objective.init(jax.random.key(0)), 1)
     batch = sampler.load(*next(sampler.choices(0)))
@@ -90,13 +90,13 @@ def prepare(work: Work, precision: str) -> Job:
 
     def count_search() -> int:
         def search(params: Any, features: Features) -> jax.Array:
-            encoding, keys = narrator.encode(params, features, 1), jnp.zeros(work.examples)
-            return narrator.search(params, encoding, config.decode, work.captions, keys)
+            encoding, keys = model.encode(params, features, 1), jnp.zeros(work.examples)
+            return model.search(params, encoding, config.decode, work.captions, keys)
 
         return operations(jax.make_jaxpr(search)(params, batch.features).jaxpr, work.tokens)
 
     def describe() -> None:
-        captions = narrator.describe(params, store, sampler.split.rows[:, None])
+        captions = model.describe(params, store, sampler.split.rows[:, None])
         assert max(len(caption.split()) for caption in captions) == work.tokens - 1
 
     if not work.trains:
@@ -121,7 +121,7 @@ def prepare(work: Work, precision: str) -> Job:
     return Job(train, count_training)
 
 
-def _made_up_data(work: Work, precision: str) -> tuple[Narrator, Sampler, Features]:
+def _made_up_data(work: Work, precision: str) -> tuple[CaptionModel, Sampler, Features]:
     overrides = {
         "train.batch_size": work.examples,
         "train.captions_per_example": work.captions,
@@ -138,8 +138,8 @@ def _made_up_data(work: Work, precision: str) -> tuple[Narrator, Sampler, Featur
     store = Features.whole(values.astype(np.float16))
     rows = np.arange(len(values)).reshape(-1, images)
     split = Split("train", examples, rows, store.pooled()[rows[:, 0]])
-    narrator = Narrator(config, vocabulary, FeatureStatistics.measure([values[:4]]))
-    return narrator, Sampler(config, split, store, vocabulary), store
+    model = CaptionModel(config, vocabulary, FeatureStatistics.measure([values[:4]]))
+    return model, Sampler(config, split, store, vocabulary), store
 
 
 def products(jaxpr: Any, loops: int = 1, times: int = 1) -> Iterator[tuple[set[str], int]]:

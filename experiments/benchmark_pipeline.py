@@ -26,7 +26,7 @@ from jaxcap.devices import parallel
 from jaxcap.features.shards import ROWS_PER_SHARD, FeatureShards
 from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.text.vocabulary import Vocabulary
 from jaxcap.training.captioning import CrossEntropyObjective
 from jaxcap.training.optimizer import make_optimizer
@@ -65,7 +65,7 @@ def gigabytes_a_second(batches: Iterator[Batch], count: int) -> float:
 
 def share_spent_waiting(config: Config, sampler: Sampler, steps: int) -> float:
     statistics = FeatureStatistics(np.zeros(GRID[-1], np.float32), np.ones(GRID[-1], np.float32))
-    objective = CrossEntropyObjective(Narrator(config, VOCABULARY, statistics), sampler, None)
+    objective = CrossEntropyObjective(CaptionModel(config, VOCABULARY, statistics), sampler, None)
     optimizer, devices, key = (
         make_optimizer(config.train),
         parallel.device_count(),

@@ -25,8 +25,8 @@ def measure(folder: str) -> str:
     recall = RunSplit(RunFolder(folder), run.config, is_own=True)
     dataset = open_material(run.config, store=False, recall=recall).prepare()
     evaluation = run.evaluate_prepared(dataset, "val")
-    narrator, params, features, split, rows = evaluation.origin
-    vocabulary = narrator.vocabulary
+    model, params, features, split, rows = evaluation.origin
+    vocabulary = model.vocabulary
     words = vocabulary.splitter(run.config.data.verbatim)
 
     captions = {e.id: [vocabulary.encode(words(c)) for c in e.captions] for e in split.examples}
@@ -38,9 +38,9 @@ def measure(folder: str) -> str:
     means, best = [], []
     for start in range(0, len(tokens), BATCH):
         part = slice(start, start + BATCH)
-        encoding = narrator.encode_targets(params, features.take(rows[part]))
+        encoding = model.encode_targets(params, features.take(rows[part]))
         previous = previous_tokens(tokens[part, None])
-        decoded = narrator.model.apply({"params": params}, encoding, previous, method="decode")
+        decoded = model.module.apply({"params": params}, encoding, previous, method="decode")
         logs, is_real = np.asarray(jax.nn.log_softmax(decoded.logits[:, 0])), tokens[part] != PAD
         means.append(np.einsum("btv,bt->bv", logs, is_real / is_real.sum(1, keepdims=True)))
         best.append(logs.max(-1)[is_real])

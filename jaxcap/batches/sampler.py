@@ -36,7 +36,7 @@ class Sampler:
     ):
         self._config, self._vocabulary_size = config, len(vocabulary)
         self.features, self.batch_size = features, config.train.batch_size
-        words_of = vocabulary.splitter(config.data.verbatim)
+        words_of = vocabulary.split
         captions = [
             [vocabulary.encode(words) for words in map(words_of, example.captions) if words]
             for example in split.examples

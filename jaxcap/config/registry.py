@@ -1,17 +1,14 @@
 """The models that `model.name` can choose. A model's fields are its config keys."""
 
 import dataclasses
-import importlib
-import re
 import sys
 from collections.abc import Mapping
-from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple, get_type_hints
 
 import flax.linen as nn
 
 from jaxcap.base.errors import InputError, suggest
+from jaxcap.base.imports import import_named, is_address
 from jaxcap.config.schema import ModelConfig
 from jaxcap.config.values import is_parsable
 from jaxcap.models.captioner import Captioner
@@ -31,7 +28,6 @@ MODELS = {
     "vsepp": "jaxcap.models:VSEPP",
 }
 
-_ADDRESS = re.compile(r"(?P<module>\w+(\.\w+)*):(?P<name>\w+)")
 _NOT_OPTIONS = {"name", "parent", "vocabulary_size", "encoder"}
 
 
@@ -64,38 +60,20 @@ def build_model(config: ModelConfig, vocabulary_size: int) -> Any:
 
 def _find(name: str) -> Any:
     """The class of a shipped model, or a user's own under `module:Class`."""
-    if not (address := _ADDRESS.fullmatch(MODELS.get(name, name))):
+    if not is_address(address := MODELS.get(name, name)):
         raise InputError(
             f"there is no model {name!r}. {suggest(name, MODELS)} Name your own as module:Class."
         )
-    found: Any = getattr(_import(address["module"]), address["name"], None)
+    found: Any = import_named(address, "model.name")
     if not (isinstance(found, type) and issubclass(found, (Captioner, ChangeEncoder, VSEPP))):
+        module, _, attribute = address.partition(":")
         raise InputError(
-            f"the module {address['module']} has no class {address['name']} that extends "
+            f"the module {module} has no class {attribute} that extends "
             "jaxcap.models.ChangeEncoder or jaxcap.models.Captioner."
         )
     if not hasattr(_outermost(found), "images_per_example"):
         raise InputError(f"{name} must set images_per_example to 1 or 2.")
     return found
-
-
-def _import(name: str) -> ModuleType:
-    if name.partition(".")[0] == "jaxcap":
-        return importlib.import_module(name)
-    # `python -m jaxcap` looks in the working directory, and the `jaxcap` script should too.
-    added = [] if (here := str(Path.cwd())) in sys.path else [here]
-    sys.path += added
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):
-            raise  # The module exists, and the traceback shows which of its imports failed.
-        raise InputError(
-            f"cannot import {name}, which model.name needs. Run from the folder that holds it, "
-            "or add that folder to PYTHONPATH."
-        ) from None
-    finally:
-        sys.path[:] = [folder for folder in sys.path if folder not in added]
 
 
 def _outermost(module: Any) -> Any:

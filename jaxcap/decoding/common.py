@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxcap.text.vocabulary import END, FIRST_WORD, PAD, START
+from jaxcap.text.tokenizing import SpecialIds
+from jaxcap.text.vocabulary import END, PAD, START, WORD_IDS
 
 # (cache, latest tokens [B, K], their position) -> (next token's logits [B, K, V], cache).
 # Every array in the cache starts with the axes B and K.
@@ -38,15 +39,18 @@ def start_state(cache: Any, max_length: int) -> State:
     return State(jnp.int32(0), tokens, jnp.zeros(shape), cache)
 
 
-def previous_tokens(tokens: jax.Array) -> jax.Array:
+def previous_tokens(tokens: jax.Array, special: SpecialIds = WORD_IDS) -> jax.Array:
     """What a decoder reads in order to predict `tokens [..., T]`."""
-    return jnp.roll(tokens, 1, axis=-1).at[..., 0].set(START)
+    return jnp.roll(tokens, 1, axis=-1).at[..., 0].set(special.start)
 
 
-def allowed_tokens(positions: jax.Array, vocabulary_size: int) -> jax.Array:
+def allowed_tokens(
+    positions: jax.Array, vocabulary_size: int, special: SpecialIds = WORD_IDS
+) -> jax.Array:
     """`[..., V]`: what a caption may hold at `positions [...]`. It has a word before its end."""
     ids = jnp.arange(vocabulary_size)
-    return (ids >= FIRST_WORD) | ((ids == END) & (positions[..., None] > 0))
+    is_word = ~jnp.isin(ids, jnp.array(special.all))
+    return is_word | ((ids == special.end) & (positions[..., None] > 0))
 
 
 def next_log_probabilities(step: Step, state: State) -> tuple[jax.Array, Any]:

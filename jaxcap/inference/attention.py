@@ -13,7 +13,7 @@ import numpy as np
 from jaxcap.decoding.common import previous_tokens
 from jaxcap.devices.precision import in_full_float32
 from jaxcap.features.grids import Features
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.models import DUDAEncoder, MVAMEncoder, VACCEncoder
 from jaxcap.models.change.captioner import ChangeCaptioner
 from jaxcap.text.verbatim import split_verbatim, with_characters
@@ -36,42 +36,42 @@ class Attention(NamedTuple):
 
 
 def read_attention(
-    narrator: Narrator, params: Any, groups: Features, captions: Sequence[str]
+    model: CaptionModel, params: Any, groups: Features, captions: Sequence[str]
 ) -> list[Attention]:
     """The attention behind the caption of each first member of `groups [N, S, I]`."""
-    config = narrator.config
+    config = model.config
     # A second pass through the tokenizer could split the model's words differently.
     pieces = [split_verbatim(c) if config.data.verbatim else c.split(" ") for c in captions]
-    if narrator.vocabulary.by_characters:
+    if model.vocabulary.by_characters:
         pieces = list(map(with_characters, pieces))
     length = config.decode.longest_caption
     pieces = [own[:length] for own in pieces]
-    tokens = padded_captions([narrator.vocabulary.encode(own) for own in pieces], length + 1)
-    found = jax.device_get(jax.jit(functools.partial(_replay, narrator))(params, groups, tokens))
+    tokens = padded_captions([model.vocabulary.encode(own) for own in pieces], length + 1)
+    found = jax.device_get(jax.jit(functools.partial(_replay, model))(params, groups, tokens))
 
     results = []
     for place, own in enumerate(pieces):
         arrays = {name: np.nan_to_num(found[name][place].astype(np.float32)) for name in found}
         arrays = _drawable(arrays, groups.take(np.asarray(place)), len(own))
-        names = _vector_names(narrator, arrays["vectors"].shape[1]) if "vectors" in arrays else []
+        names = _vector_names(model, arrays["vectors"].shape[1]) if "vectors" in arrays else []
         results.append(Attention([piece.strip() for piece in own], arrays, names))
     return results
 
 
 @in_full_float32
 def _replay(
-    narrator: Narrator, params: Any, groups: Features, tokens: jax.Array
+    model: CaptionModel, params: Any, groups: Features, tokens: jax.Array
 ) -> dict[str, jax.Array]:
-    model, variables = narrator.model, {"params": params}
-    encoding = narrator.encode_targets(params, groups)
+    module, variables = model.module, {"params": params}
+    encoding = model.encode_targets(params, groups)
     previous = previous_tokens(tokens)
-    decoded: Any = model.apply(variables, encoding, previous[:, None], method="decode")
+    decoded: Any = module.apply(variables, encoding, previous[:, None], method="decode")
 
     found = _named(encoding.attention, _OF_IMAGES, least_axes=2)
     per_word = _named(decoded.attention, _OF_WORDS, least_axes=4)
     found |= {name: array[:, 0] for name, array in per_word.items()}
-    if narrator.config.loss.cycle and isinstance(model, ChangeCaptioner):
-        cycle: Any = model.apply(variables, encoding, tokens, method="predict_after")
+    if model.config.loss.cycle and isinstance(module, ChangeCaptioner):
+        cycle: Any = module.apply(variables, encoding, tokens, method="predict_after")
         found["cycle"] = cycle[1]
     return found
 
@@ -110,7 +110,7 @@ def _drawable(arrays: dict[str, np.ndarray], group: Features, words: int) -> dic
     return kept
 
 
-def _vector_names(narrator: Narrator, count: int) -> list[str]:
-    encoder: Any = getattr(narrator.model, "encoder", narrator.model)
+def _vector_names(model: CaptionModel, count: int) -> list[str]:
+    encoder: Any = getattr(model.module, "encoder", model.module)
     names = getattr(encoder, "vector_names", _VECTOR_NAMES.get(type(encoder), ()))
     return list(names) if len(names) == count else [f"vector {n + 1}" for n in range(count)]

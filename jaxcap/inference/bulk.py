@@ -27,7 +27,7 @@ from jaxcap.features.grids import Features, FeatureStore
 from jaxcap.features.shards import FeatureShards, write_shards
 from jaxcap.features.source import Entry, FeatureSource, contents_of
 from jaxcap.inference.bulk_input import BulkInput
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.captions import Caption
 
 logger = logging.getLogger(__name__)
@@ -51,8 +51,8 @@ class _Inputs(NamedTuple):
 
 
 class BulkCaptioner:
-    def __init__(self, narrator: Narrator, params: Any, source: FeatureSource):
-        self._narrator, self._params, self._source = narrator, params, source
+    def __init__(self, model: CaptionModel, params: Any, source: FeatureSource):
+        self._model, self._params, self._source = model, params, source
 
     def __call__(self, bulk: BulkInput, out: Path) -> list[Caption]:
         """A caption for each row. Rows that name the same files are captioned once."""
@@ -77,7 +77,7 @@ class BulkCaptioner:
             logger.info("%d of %d are captioned already.", done, len(examples))
         if done < len(examples):
             inputs_of: Callable[[range], _Inputs] = functools.partial(self._alone, examples)
-            if self._narrator.neighbours_needed:
+            if self._model.neighbours_needed:
                 inputs_of = self._among_neighbours(examples, folder / "features")
             with progress_bar("Captioning", len(examples), "example", initial=done) as bar:
                 for file, places in chunks.items():
@@ -92,7 +92,7 @@ class BulkCaptioner:
         contents_of([image for own in examples for image in own])  # In threads.
         stamps = [[(image.address, image.content) for image in own] for own in examples]
         # Any photo may be any other's neighbour.
-        shared = fingerprint([self._identity(), stamps if self._narrator.neighbours_needed else []])
+        shared = fingerprint([self._identity(), stamps if self._model.neighbours_needed else []])
         chunks = {}
         for start in range(0, len(examples), EXAMPLES_PER_CHUNK):
             places = range(start, min(start + EXAMPLES_PER_CHUNK, len(examples)))
@@ -101,15 +101,15 @@ class BulkCaptioner:
 
     def _identity(self) -> list[Any]:
         """All about the run that decides a caption."""
-        narrator, weights = self._narrator, hashlib.sha256()
-        learned = jax.tree.leaves((self._params, narrator.spotter))
-        for array in (*learned, *vars(narrator.statistics).values()):
+        model, weights = self._model, hashlib.sha256()
+        learned = jax.tree.leaves((self._params, model.spotter))
+        for array in (*learned, *vars(model.statistics).values()):
             weights.update(np.asarray(array).tobytes())
-        config = narrator.config
+        config = model.config
         return [
             weights.hexdigest(),
-            narrator.vocabulary.words,
-            narrator.no_change,
+            model.vocabulary.words,
+            model.no_change,
             repr(config.model),
             config.data.group_size,
             self._source.recipe,
@@ -129,7 +129,7 @@ class BulkCaptioner:
             for place, outcome in zip(chunks[file], _read_chunk(file), strict=True)
             if outcome.error and not any(map(Entry.fault, examples[place]))
         }
-        if mended and self._narrator.neighbours_needed:
+        if mended and self._model.neighbours_needed:
             mended = kept
             shutil.rmtree(folder / "features", ignore_errors=True)
         if stale := (kept - set(chunks)) | mended:
@@ -157,7 +157,7 @@ class BulkCaptioner:
         self, examples: Sequence[Example], folder: Path
     ) -> Callable[[range], _Inputs]:
         """Puts all photos' features on disk first, since each one's neighbours may be anywhere."""
-        narrator, own_folder = self._narrator, folder / fingerprint(self._source.recipe)
+        model, own_folder = self._model, folder / fingerprint(self._source.recipe)
         for other in set(folder.glob("*")) - {own_folder}:
             shutil.rmtree(other)
         photos = [photo for (photo,) in examples]
@@ -168,9 +168,9 @@ class BulkCaptioner:
             store = FeatureShards(own_folder)
             pooled = np.empty((len(store), self._source.shape[-1]), np.float32)
             for row, values in enumerate(store.images()):
-                pooled[row] = narrator.statistics.standardise(Features.whole(values).pooled())
-            neighbours = nearest_neighbours(pooled, narrator.neighbours_needed)
-            groups = narrator.groups(np.arange(len(store))[:, None], neighbours)
+                pooled[row] = model.statistics.standardise(Features.whole(values).pooled())
+            neighbours = nearest_neighbours(pooled, model.neighbours_needed)
+            groups = model.groups(np.arange(len(store))[:, None], neighbours)
         row_of = np.cumsum(is_sound) - 1
         return lambda places: _Inputs(
             store, groups[row_of[places][is_sound[places]]], [faults.get(place) for place in places]
@@ -180,9 +180,9 @@ class BulkCaptioner:
         texts = []
         if inputs.store is not None and (count := len(inputs.groups)):
             # A short chunk is filled up to the others' batch, or it would be compiled anew.
-            batch = min(self._narrator.config.decode.batch_size, EXAMPLES_PER_CHUNK, total)
+            batch = min(self._model.config.decode.batch_size, EXAMPLES_PER_CHUNK, total)
             groups = inputs.groups[np.arange(max(count, batch)) % count]
-            texts = self._narrator.describe(self._params, inputs.store, groups, first_place)
+            texts = self._model.describe(self._params, inputs.store, groups, first_place)
         remaining = iter(texts)
         return [_Outcome("" if error else next(remaining), error) for error in inputs.errors]
 

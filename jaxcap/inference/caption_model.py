@@ -30,7 +30,7 @@ from jaxcap.text.vocabulary import PAD, UNKNOWN, Vocabulary, padded_captions
 logger = logging.getLogger(__name__)
 
 
-class Narrator:
+class CaptionModel:
     """A model with all that it needs, except parameters, to put features into words.
 
     With a `spotter`, its captions follow `decode.distinctiveness`. With `no_change`, the ways to
@@ -47,7 +47,7 @@ class Narrator:
     ):
         self.config, self.vocabulary, self.statistics = config, vocabulary, statistics
         self.spotter, self.no_change = spotter, no_change
-        self.model: Captioner = build_model(config.model, len(vocabulary))
+        self.module: Captioner = build_model(config.model, len(vocabulary))
         self._no_change = self._as_tokens(no_change)
         self._devices = parallel.device_count()
         self._describe_in_parallel = parallel.map_in_parallel(
@@ -61,7 +61,7 @@ class Narrator:
 
     @property
     def _seen_together(self) -> int:
-        return self.config.data.group_size if self.model.uses_groups else 1
+        return self.config.data.group_size if self.module.uses_groups else 1
 
     def groups(self, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
         """`[N, S, I]`, from each example's `rows [N, I]` and its neighbours' places `[N, ?]`."""
@@ -102,8 +102,8 @@ class Narrator:
 
     def _as_tokens(self, wordings: Sequence[str]) -> np.ndarray | None:
         """`[K, T]`: each wording that the model can write, once. None if the search decides."""
-        settings, words = self.config.decode, self.vocabulary.splitter(self.config.data.verbatim)
-        encoded = dict.fromkeys(tuple(self.vocabulary.encode(words(text))) for text in wordings)
+        settings = self.config.decode
+        encoded = dict.fromkeys(tuple(self.vocabulary.tokenize(text)) for text in wordings)
         usable = [w for w in encoded if UNKNOWN not in w and 0 < len(w) <= settings.longest_caption]
         # Samples already say that nothing changed as often as the model believes it.
         if not (usable and settings.no_change_threshold) or settings.method == "sample":
@@ -118,7 +118,7 @@ class Narrator:
         """Encodes features of `[N·S, I]`, in which the members of a group are adjacent."""
         values = self.statistics.standardise(features.values).astype(precision)
         inputs = Inputs(values, features.mask, group_size)
-        return self.model.apply({"params": params}, inputs, method="encode")  # type: ignore[return-value]
+        return self.module.apply({"params": params}, inputs, method="encode")  # type: ignore[return-value]
 
     def encode_targets(self, params: Any, groups: Features) -> Encoding:
         """Encodes features of `[N, S, I]`, and keeps the first member of each group."""
@@ -143,12 +143,12 @@ class Narrator:
 
         def read(cache: Any, latest: jax.Array, position: jax.Array) -> tuple[jax.Array, Any]:
             variables = {"params": _map_kernels(jnp.transpose, stored)}
-            decoded: Any = self.model.apply(
+            decoded: Any = self.module.apply(
                 variables, encoding, latest[..., None], cache, position, method="decode"
             )
             return decoded.logits[:, :, 0], decoded.cache
 
-        cache = self.model.apply(
+        cache = self.module.apply(
             {"params": params}, encoding, count, length + 1, method="init_cache"
         )
         step, cache = (read, cache) if bonus is None else with_bonus(read, cache, bonus)
@@ -162,7 +162,7 @@ class Narrator:
         """`[N, K]`: how likely each of `wordings [K, T]` is for each example."""
         count = len(jax.tree.leaves(encoding)[0])
         previous = jnp.broadcast_to(previous_tokens(wordings), (count, *wordings.shape))
-        decoded: Any = self.model.apply({"params": params}, encoding, previous, method="decode")
+        decoded: Any = self.module.apply({"params": params}, encoding, previous, method="decode")
         return wording_probabilities(decoded.logits, wordings)
 
     def _describe(self, weights: Any, batch: tuple[Features, jax.Array]) -> jax.Array:

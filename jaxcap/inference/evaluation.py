@@ -17,7 +17,7 @@ from jaxcap.datasets import SPLITS
 from jaxcap.devices import hosts
 from jaxcap.features.grids import FeatureStore
 from jaxcap.features.split import Split
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.metrics import Scores, score_in_detail
 from jaxcap.metrics.blocks import block_means
 from jaxcap.metrics.corpus import load_corpus
@@ -35,7 +35,7 @@ _OF_HUMANS = ("cider", "dis_word_rate", "cider_rank", "cider_btw", "caption_leng
 class Origin(NamedTuple):
     """Which model wrote an evaluation's captions, and what it saw."""
 
-    narrator: Narrator
+    model: CaptionModel
     params: Any
     features: FeatureStore
     split: Split
@@ -97,9 +97,9 @@ class Evaluator:
     """Evaluates any number of parameter sets on one split."""
 
     def __init__(
-        self, narrator: Narrator, dataset: "PreparedDataset", split: str, similarity: Similarity
+        self, model: CaptionModel, dataset: "PreparedDataset", split: str, similarity: Similarity
     ):
-        self._narrator, self._features = narrator, dataset.features
+        self._model, self._features = model, dataset.features
         self.split = dataset.split(split)
         captioned = self.split.captioned()
         scored = captioned.examples
@@ -109,7 +109,7 @@ class Evaluator:
         if has_changes(scored):
             self._changes = {example.id: example.metadata["change"] for example in scored}
 
-        count, neighbours = narrator.neighbours_needed, np.zeros((len(scored), 0), int)
+        count, neighbours = model.neighbours_needed, np.zeros((len(scored), 0), int)
         if count or has_groups(scored):
             neighbours = similarity(captioned, max(count, SCORED_NEIGHBOURS))
         if has_groups(scored):
@@ -117,7 +117,7 @@ class Evaluator:
                 example.id: [scored[other].id for other in others[:SCORED_NEIGHBOURS]]
                 for example, others in zip(scored, neighbours, strict=True)
             }
-        if narrator.config.decode.groups_by_features:
+        if model.config.decode.groups_by_features:
             neighbours = by_features(self.split, count)
         elif captioned is not self.split:  # Only features can group a photo without captions.
             places = np.flatnonzero([bool(example.captions) for example in self.split.examples])
@@ -125,14 +125,14 @@ class Evaluator:
             neighbours = by_features(self.split, among_captioned.shape[1])
             neighbours[places] = among_captioned
         # [examples, group, images]: the feature rows that the model sees for each caption.
-        self.rows = narrator.groups(self.split.rows, neighbours)
+        self.rows = model.groups(self.split.rows, neighbours)
 
     def __call__(
         self, params: Any, metrics: Sequence[str] | None = None, *, intervals: bool = False
     ) -> Evaluation:
         split = self.split
         own = hosts.share_of(len(self.rows))
-        described = self._narrator.describe(
+        described = self._model.describe(
             params, self._features, self.rows[own], own.start, says_cuts=intervals
         )
         captions = itertools.chain(*hosts.gather(described))
@@ -148,11 +148,11 @@ class Evaluator:
         )
         return Evaluation(
             split.name,
-            self._narrator.config.decode,
+            self._model.config.decode,
             predictions,
             self._groups,
             dataclasses.replace(scores, per_example={}),
-            Origin(self._narrator, params, self._features, split, self.rows),
+            Origin(self._model, params, self._features, split, self.rows),
             block_means(scores.per_example),
             self._human_scores() if intervals else {},
         )

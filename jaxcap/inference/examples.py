@@ -16,7 +16,7 @@ from jaxcap.datasets import Example
 from jaxcap.features.grids import FeatureStore
 from jaxcap.images.loading import load_thumbnail
 from jaxcap.inference.attention import read_attention
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.evaluation import Evaluation
 from jaxcap.inference.example_choice import choose_typical, choose_worst, judge
 from jaxcap.metrics.distinctiveness import distinctive_words
@@ -33,7 +33,7 @@ _MOST_IN_A_FIGURE = 6
 
 
 def draw_captions(
-    narrator: Narrator,
+    model: CaptionModel,
     params: Any,
     store: FeatureStore,
     groups: np.ndarray,
@@ -43,9 +43,9 @@ def draw_captions(
     """The report's figure for a user's own images, one example below the other.
 
     Args:
-      groups: `[N, S, I]` rows of `store`, as `Narrator.describe` took them.
+      groups: `[N, S, I]` rows of `store`, as `CaptionModel.describe` took them.
       images: The file of each row.
-      captions: What `Narrator.describe` returned.
+      captions: What `CaptionModel.describe` returned.
     """
     if len(groups) > _MOST_IN_A_FIGURE:
         logger.info("The figure shows the first %d of %d captions.", _MOST_IN_A_FIGURE, len(groups))
@@ -57,7 +57,7 @@ def draw_captions(
     places = list(range(len(groups)))[:_MOST_IN_A_FIGURE]
     members = _members(examples, groups, places)
     return draw_examples(
-        _illustrate(narrator, params, store, groups[places], members, predictions, None)
+        _illustrate(model, params, store, groups[places], members, predictions, None)
     )
 
 
@@ -65,7 +65,7 @@ def store_gallery(run: Path, step: int, evaluation: Evaluation, images: Path) ->
     """Writes the run's `examples/`. `images` is the dataset's folder."""
     if evaluation.origin is None:
         return  # VSE++ writes no captions.
-    narrator, params, store, split, rows = evaluation.origin
+    model, params, store, split, rows = evaluation.origin
     outcomes = judge(split.captioned().examples, evaluation.predictions)
     typical = choose_typical(outcomes)
     worst = choose_worst(outcomes, besides=typical)
@@ -77,9 +77,7 @@ def store_gallery(run: Path, step: int, evaluation: Evaluation, images: Path) ->
     if evaluation.groups and rows.shape[1] == 1:  # The model saw no group, but is scored in one.
         groups = [[id_, *evaluation.groups[id_]] for id_ in ids]
         members = [[split.examples[place_of[id_]] for id_ in group] for group in groups]
-    shown = _illustrate(
-        narrator, params, store, rows[places], members, evaluation.predictions, images
-    )
+    shown = _illustrate(model, params, store, rows[places], members, evaluation.predictions, images)
     shown = [dataclasses.replace(one, is_worst=one.id in worst) for one in shown]
     is_generated = (images / "generator.json").exists()
     Gallery(split.name, step, is_generated, outcomes, shown).save(run / gallery.FOLDER)
@@ -95,7 +93,7 @@ def _members(
 
 
 def _illustrate(
-    narrator: Narrator,
+    model: CaptionModel,
     params: Any,
     store: FeatureStore,
     groups: np.ndarray,
@@ -104,7 +102,7 @@ def _illustrate(
     folder: Path | None,
 ) -> list[Illustration]:
     captions = [predictions[group[0].id] for group in members]
-    attention = read_attention(narrator, params, store.take(groups), captions)
+    attention = read_attention(model, params, store.take(groups), captions)
     pixels = functools.cache(lambda name: _thumbnail(folder / name if folder else name))
     is_pair = groups.shape[2] == 2
 

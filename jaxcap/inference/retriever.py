@@ -62,9 +62,8 @@ class Retriever:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The photos' vectors, all their captions' vectors, and how many captions each has."""
         params = parallel.replicate(params, self._devices)
-        words = self.vocabulary.splitter(self.config.data.verbatim)
         means = self.statistics.standardise(pooled.take(split.rows[:, 0]).values[:, 0, 0])
-        captions = [self.vocabulary.encode(words(c)) for e in split.examples for c in e.captions]
+        captions = [self.vocabulary.tokenize(c) for e in split.examples for c in e.captions]
         tokens = padded_captions(captions, self.config.data.longest_caption + 1)
         return (
             self._in_batches(self._embed_photos, params, means),

@@ -29,7 +29,7 @@ from jaxcap.features.source import FeatureSource, read_all
 from jaxcap.inference.bulk import BulkCaptioner
 from jaxcap.inference.bulk_input import read_input
 from jaxcap.inference.bulk_output import BulkOutput, check_output
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.captions import Caption, GroupedFiles
 from jaxcap.inference.evaluation import Evaluation, Evaluator, result_files
 from jaxcap.inference.retriever import Retriever
@@ -93,7 +93,7 @@ class Run:
 
         captions = self._describe(files := self._read_files(images))
         texts = [caption.caption for caption in captions]
-        return captions, draw_captions(self._narrator, self._trained.params, *files, texts)
+        return captions, draw_captions(self.model, self._trained.params, *files, texts)
 
     def caption_all(
         self, table_or_folder: PathLike, out: PathLike, *, overwrite: bool = False
@@ -113,10 +113,10 @@ class Run:
         columns = [self.config.data.columns]
         if Columns() != columns[0] == self._stored.data.columns:
             columns.append(Columns())
-        count = self._narrator.model.images_per_example
+        count = self.model.module.images_per_example
         bulk = read_input(path, self._file_source, count, columns, self._encoding_of_input)
         output = BulkOutput(out, bulk, run=self.path, overwrite=overwrite)
-        captions = BulkCaptioner(self._narrator, self._trained.params, self._file_source)(bulk, out)
+        captions = BulkCaptioner(self.model, self._trained.params, self._file_source)(bulk, out)
         output.write(captions)
         failed = sum(bool(caption.error) for caption in captions)
         skipped = f", and skipped {failed:,} with a missing or broken file" if failed else ""
@@ -188,12 +188,12 @@ class Run:
             similarity = similarity_of(self._folder, self._stored, dataset, store=store_groups)
         else:
             similarity = open_similarity(groups, dataset)
-        evaluator = Evaluator(self._narrator, dataset, split, similarity)
+        evaluator = Evaluator(self.model, dataset, split, similarity)
         return evaluator(params, evaluator.quick_metrics if quick else metrics, intervals=True)
 
     def _read_files(self, files: Sequence[PathLike]) -> GroupedFiles:
-        narrator = self._narrator
-        count = narrator.model.images_per_example
+        model = self.model
+        count = model.module.images_per_example
         if not files:
             raise InputError("Name at least one image to describe.")
         entries = [entry for own in self._file_source.open_files(files) for entry in own]
@@ -209,13 +209,13 @@ class Run:
             )
         features = Features.stack(list(read_all(self._file_source, entries)))
         rows = np.arange(len(entries)).reshape(-1, count)
-        pooled = narrator.statistics.standardise(features.pooled())[rows[:, 0]]
-        groups = narrator.groups(rows, nearest_neighbours(pooled, narrator.neighbours_needed))
+        pooled = model.statistics.standardise(features.pooled())[rows[:, 0]]
+        groups = model.groups(rows, nearest_neighbours(pooled, model.neighbours_needed))
         return GroupedFiles(features, groups, [entry.address for entry in entries])
 
     def _describe(self, files: GroupedFiles) -> list[Caption]:
         features, groups, names = files
-        texts = self._narrator.describe(self._trained.params, features, groups)
+        texts = self.model.describe(self._trained.params, features, groups)
         return [
             Caption(tuple(names[row] for row in group[0]), text)
             for group, text in zip(groups, texts, strict=True)
@@ -246,7 +246,7 @@ class Run:
         return self.path if these == own else self.path / "evaluations" / these[:8]
 
     @functools.cached_property
-    def _narrator(self) -> Narrator:
+    def model(self) -> CaptionModel:
         if is_retrieval(self.config.model.name):
             raise InputError(
                 f"{self.path} is a run of VSE++, which writes no captions. It finds similar "
@@ -260,7 +260,7 @@ class Run:
         no_change = self._folder.read_no_change()
         if self.config.decode.no_change_threshold and no_change is None:
             raise self._lacks(self._folder.no_change_file, "decode.no_change_threshold")
-        return Narrator(
+        return CaptionModel(
             self.config, trained.vocabulary, trained.statistics, spotter, no_change or ()
         )
 

@@ -222,9 +222,14 @@ class RunFolder:
         )
         self.write_config(config)
 
+    def read_config(self) -> Config:
+        return load_config(self.config_file)
+
     def read_vocabulary(self) -> Vocabulary:
         stored = BEFORE_THE_VOCABULARY_KEY | read_json(self.vocabulary_file)
-        return Vocabulary(stored["words"], stored["by_characters"])
+        return Vocabulary(
+            stored["words"], stored["by_characters"], self.read_config().data.verbatim
+        )
 
     def read_no_change(self) -> list[str] | None:
         """The run's ways to say that nothing changed. None if it has no record of them."""

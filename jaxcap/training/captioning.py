@@ -3,7 +3,7 @@
 from typing import Any
 
 from jaxcap.batches.sampler import Sampler
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.evaluation import Evaluator
 from jaxcap.models.change.contrastive import ContrastiveCaptioner
 from jaxcap.training.caption_loss import CaptionLoss
@@ -12,14 +12,14 @@ from jaxcap.training.sampled import SampledObjective
 
 
 class CrossEntropyObjective(SampledObjective):
-    def __init__(self, narrator: Narrator, sampler: Sampler, evaluator: Evaluator | None):
-        config = narrator.config
-        is_contrastive = isinstance(narrator.model, ContrastiveCaptioner)
+    def __init__(self, model: CaptionModel, sampler: Sampler, evaluator: Evaluator | None):
+        config = model.config
+        is_contrastive = isinstance(model.module, ContrastiveCaptioner)
         kind: type[CaptionLoss] = ContrastiveLoss if is_contrastive else CaptionLoss
         loss = kind(
-            narrator.model,
+            model.module,
             config.loss,
-            narrator.statistics,
+            model.statistics,
             config.data.group_size,
             config.train.precision,
         )

@@ -23,7 +23,7 @@ from jaxcap.features.preparation import some_of
 from jaxcap.features.prepared import PreparedDataset
 from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.evaluation import Evaluator
 from jaxcap.inference.retriever import Retriever
 from jaxcap.inference.run import Run
@@ -132,8 +132,12 @@ def _training_split(
 
 
 def _with_lengths(config: Config, training: Split, folder: RunFolder) -> Config:
-    vocabulary = folder.read_vocabulary() if folder.has_checkpoint else Vocabulary([])
-    words = vocabulary.splitter(config.data.verbatim)
+    vocabulary = (
+        folder.read_vocabulary()
+        if folder.has_checkpoint
+        else Vocabulary([], verbatim=config.data.verbatim)
+    )
+    words = vocabulary.split
     return with_lengths(config, [len(words(c)) for e in training.examples for c in e.captions])
 
 
@@ -148,8 +152,8 @@ def _start(
     """Begins a run, after its earlier stages. Returns what fills in their parameters, if any."""
     vocabulary, statistics = _build_vocabulary(config, training), dataset.statistics
     if no_change and config.train.identical_pairs:  # However rare its words are.
-        words = splitter(config.data.verbatim)(no_change[0])
-        vocabulary = vocabulary.extended(Vocabulary(words))
+        words = vocabulary.split(no_change[0])
+        vocabulary = vocabulary.extended(Vocabulary(words, verbatim=vocabulary.verbatim))
     warm_start = None
     if start := stages.complete_stages(config, folder, dataset.manifest, fit):
         earlier = Trained.load(start)
@@ -165,7 +169,7 @@ def _start(
 def _build_vocabulary(config: Config, training: Split) -> Vocabulary:
     captions = (caption for example in training.examples for caption in example.captions)
     words = map(splitter(config.data.verbatim), captions)
-    vocabulary = Vocabulary.build(words, config.data.min_word_count)
+    vocabulary = Vocabulary.build(words, config.data.min_word_count, verbatim=config.data.verbatim)
     if not vocabulary.words:
         raise InputError(
             f"No word occurs {config.data.min_word_count} times in the training captions. "
@@ -186,13 +190,13 @@ def _objective(
         validation = dataset.split("val").captioned() if has_validation else None
         return RetrievalObjective(retriever, sampler, dataset.pooled, validation), sampler
     # Without a spotter, so that decode.distinctiveness has no say in the choice of a checkpoint.
-    narrator = Narrator(config, vocabulary, statistics, no_change=folder.read_no_change() or ())
+    model = CaptionModel(config, vocabulary, statistics, no_change=folder.read_no_change() or ())
     similarity = similarity_of(folder, config, dataset, store=True)
     sampler = Sampler(config, training, dataset.features, vocabulary, similarity)
-    evaluator = Evaluator(narrator, dataset, "val", similarity) if has_validation else None
+    evaluator = Evaluator(model, dataset, "val", similarity) if has_validation else None
     is_rewarded = config.train.objective == "self_critical"
     kind = SelfCriticalObjective if is_rewarded else CrossEntropyObjective
-    return kind(narrator, sampler, evaluator), sampler
+    return kind(model, sampler, evaluator), sampler
 
 
 def _add_word_spotter(folder: RunFolder, sampler: Sampler, statistics: FeatureStatistics) -> None:

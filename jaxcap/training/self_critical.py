@@ -17,7 +17,7 @@ from jaxcap.decoding.common import allowed_tokens
 from jaxcap.devices import parallel
 from jaxcap.devices.precision import for_computing
 from jaxcap.features.grids import Features
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.evaluation import Evaluator
 from jaxcap.text.vocabulary import END, PAD
 from jaxcap.training.caption_loss import CaptionLoss
@@ -63,16 +63,16 @@ class SelfCriticalLoss(CaptionLoss):
 
 
 class SelfCriticalObjective(CrossEntropyObjective):
-    def __init__(self, narrator: Narrator, sampler: Sampler, evaluator: Evaluator | None):
-        super().__init__(narrator, sampler, evaluator)
-        self._narrator, self._config = narrator, narrator.config
+    def __init__(self, model: CaptionModel, sampler: Sampler, evaluator: Evaluator | None):
+        super().__init__(model, sampler, evaluator)
+        self._model, self._config = model, model.config
         is_sampled = self._config.train.candidates == "sample"
         temperature = self._config.decode.temperature if is_sampled else 1.0
         self.loss = SelfCriticalLoss(**vars(self.loss), temperature=temperature)
         references = [example.captions for example in sampler.split.examples]
         strengths = (self._config.train.caption_weighting, self._config.train.similarity_penalty)
         similar = sampler.similar if any(strengths) else None
-        self._reward = CiderReward(references, narrator.vocabulary, similar, *strengths)
+        self._reward = CiderReward(references, model.vocabulary, similar, *strengths)
         self._propose_in_parallel = parallel.map_in_parallel(self._propose, parallel.device_count())
 
     def complete(self, params: Any, batch: Batch, step: int) -> Rewarded:
@@ -95,7 +95,7 @@ class SelfCriticalObjective(CrossEntropyObjective):
         (features, steps), config = batch, self._config
         precision = config.train.precision
         params = for_computing(params, precision)
-        encoding = self._narrator.encode(params, features, config.data.group_size, precision)
+        encoding = self._model.encode(params, features, config.data.group_size, precision)
         stream = jax.random.fold_in(jax.random.key(config.seed), _SAMPLING_STREAM)
         keys = parallel.keys_of_examples(jax.random.fold_in(stream, steps[0]), len(steps))
         length = min(config.decode.longest_caption, config.data.longest_caption)
@@ -103,9 +103,7 @@ class SelfCriticalObjective(CrossEntropyObjective):
         def search(method: Any, count: int) -> jax.Array:
             settings = dataclasses.replace(config.decode, method=method, max_length=length)
             # The last place holds only an end token that the limit forced, not the model.
-            return (
-                self._narrator.search(params, encoding, settings, count, keys).at[..., -1].set(PAD)
-            )
+            return self._model.search(params, encoding, settings, count, keys).at[..., -1].set(PAD)
 
         found = [search(config.train.candidates, config.train.captions_per_example)]
         if config.train.baseline == "greedy":

@@ -51,7 +51,7 @@ def test_features_that_fit_stay_on_the_devices_and_give_the_same_batches(monkeyp
     sampler = make_sampler([("a", "b"), ()] * 20, batch_size=8)
     from_disk = batches(sampler, 0, 4)
     monkeypatch.setattr("jaxcap.batches.resident.room_on_device", lambda: 60)
-    monkeypatch.setattr("jaxcap.batches.pipeline._BLOCK_BYTES", 21)
+    monkeypatch.setattr("jaxcap.batches.resident._BLOCK_BYTES", 21)
     resident = batches(sampler, 0, 4)
     assert len(resident[0].features.values.devices()) == jax.local_device_count()
     np.testing.assert_equal(jax.device_get(resident), from_disk)

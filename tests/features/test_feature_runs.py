@@ -105,7 +105,7 @@ def test_padding_changes_no_caption(region_run):
     wider.values[~wider.mask] = 50
     captions = [caption.caption for caption in run.caption(file)]
     assert len(set(captions)) > 20
-    assert run._narrator.describe(run._trained.params, wider, groups) == captions
+    assert run.model.describe(run._trained.params, wider, groups) == captions
 
 
 def test_feature_files_are_captioned_in_bulk(region_run, tmp_path):

@@ -9,7 +9,7 @@ from jaxcap import InputError, load_run
 from jaxcap.features import photos as photo_files
 from jaxcap.features import shards
 from jaxcap.inference import bulk
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from tests import toys
 
 COLOURS = list(toys.COLOURS)
@@ -56,15 +56,15 @@ def read_csv(file):
 
 
 def spy_on_decoding(monkeypatch, interrupt_at=None):
-    calls, describe = [], Narrator.describe
+    calls, describe = [], CaptionModel.describe
 
-    def spy(narrator, params, store, groups, first_place):
+    def spy(model, params, store, groups, first_place):
         calls.append(store.take(groups).values)
         if len(calls) == interrupt_at:
             raise KeyboardInterrupt
-        return describe(narrator, params, store, groups, first_place)
+        return describe(model, params, store, groups, first_place)
 
-    monkeypatch.setattr(Narrator, "describe", spy)
+    monkeypatch.setattr(CaptionModel, "describe", spy)
     return calls
 
 
@@ -158,7 +158,7 @@ def test_only_what_has_changed_is_redone(change_run, pairs, tmp_path, monkeypatc
     assert images_loaded_by(change_run) == 8
     assert read_csv(tmp_path / "out.csv")[17][2] == CHANGES[2]
 
-    monkeypatch.setattr(Narrator, "describe", lambda *args: ["other"] * len(args[3]))
+    monkeypatch.setattr(CaptionModel, "describe", lambda *args: ["other"] * len(args[3]))
     copy = shutil.copytree(change_run.path, tmp_path / "copy")
     assert images_loaded_by(load_run(copy, ["decode.batch_size=3"])) == 0
     other = load_run(copy, ["decode.method=beam"])

@@ -20,7 +20,7 @@ from jaxcap.features.grids import Features
 from jaxcap.features.preparation import open_inputs, prepare
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.inference.attention import read_attention
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.example_choice import choose_typical, choose_worst, judge
 from jaxcap.inference.examples import draw_captions
 from jaxcap.inference.run import load_run
@@ -107,13 +107,13 @@ class Blind(Captioner):
         return Decoded(tokens, cache, given[self.attention])
 
 
-def blind_narrator(run, attention, words, verbatim=False):
+def blind_model(run, attention, words, verbatim=False):
     config = dataclasses.replace(
         run.config,
         model=ModelConfig(f"{__name__}:Blind", {"attention": attention}),
         data=dataclasses.replace(run.config.data, verbatim=verbatim),
     )
-    return Narrator(config, Vocabulary(words), FeatureStatistics(np.zeros(5), np.ones(5)))
+    return CaptionModel(config, Vocabulary(words), FeatureStatistics(np.zeros(5), np.ones(5)))
 
 
 STORE = Features.whole(np.zeros((1, 2, 2, 5), np.float16))
@@ -122,14 +122,14 @@ ALONE = np.zeros((1, 1, 1), int)
 
 @pytest.mark.parametrize("attention", ["none", "unknown"])
 def test_a_captioner_without_known_attention_still_gets_a_figure(group_run, tmp_path, attention):
-    narrator = blind_narrator(group_run, attention, ["a", "wall"])
-    figure = draw_captions(narrator, {}, STORE, ALONE, [tmp_path / "missing.jpg"], ["a wall"])
+    model = blind_model(group_run, attention, ["a", "wall"])
+    figure = draw_captions(model, {}, STORE, ALONE, [tmp_path / "missing.jpg"], ["a wall"])
     assert texts(figure) == ["a wall"]
 
 
 def test_each_verbatim_piece_gets_the_attention_of_the_step_that_wrote_it(group_run):
-    narrator = blind_narrator(group_run, "tokens", ["A", "(\t", "Wall", "\t)"], verbatim=True)
-    (found,) = read_attention(narrator, {}, STORE.take(ALONE), ["A (Wall)"])
+    model = blind_model(group_run, "tokens", ["A", "(\t", "Wall", "\t)"], verbatim=True)
+    (found,) = read_attention(model, {}, STORE.take(ALONE), ["A (Wall)"])
     assert found.words == ["A", "(", "Wall", ")"]
     assert found.arrays["regions"][:, 0, 0].tolist() == [START, 4, 5, 6]
 
@@ -138,9 +138,7 @@ def test_a_turned_photo_is_drawn_upright(group_run, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.new("RGB", (640, 320)).save(photo := tmp_path / "turned.jpg", exif=exif)
-    figure = draw_captions(
-        blind_narrator(group_run, "none", ["a"]), {}, STORE, ALONE, [photo], ["a"]
-    )
+    figure = draw_captions(blind_model(group_run, "none", ["a"]), {}, STORE, ALONE, [photo], ["a"])
     assert figure.axes[0].images[0].get_array().shape == (320, 160, 3)
 
 
@@ -148,8 +146,8 @@ def test_cycle_weights_are_left_out_when_the_module_was_not_trained(change_run):
     config, vocabulary, statistics, _, params = Trained.load(RunFolder(change_run.path))
     config = dataclasses.replace(config, loss=dataclasses.replace(config.loss, cycle=0.0))
     store = Features.whole(np.ones((2, 8, 8, len(statistics.mean)), np.float16))
-    narrator, groups = Narrator(config, vocabulary, statistics), np.array([[[0, 1]]])
-    figure = draw_captions(narrator, params, store, groups, ["a", "b"], ["nothing has changed"])
+    model, groups = CaptionModel(config, vocabulary, statistics), np.array([[[0, 1]]])
+    figure = draw_captions(model, params, store, groups, ["a", "b"], ["nothing has changed"])
     assert {"Attention, after", "difference", "nothing"} <= set(texts(figure))
     assert "cycle module" not in texts(figure)
 

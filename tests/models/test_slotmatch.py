@@ -4,7 +4,7 @@ import jax
 import numpy as np
 
 from jaxcap import load_config
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.models import Inputs, SlotMatchCaptioner
 from jaxcap.models.change.slot_layout import fit_layout
 from jaxcap.models.change.slotmatch import balance
@@ -68,8 +68,8 @@ def test_an_untrained_model_attends_to_the_added_object_wherever_the_others_go()
 
 def test_the_contrast_term_is_trained_and_every_gradient_is_finite():
     config = load_config("custom/change", ["model.width=8", "model.slots=3", "model.layers=1"])
-    narrator = Narrator(config, Vocabulary(list("abcdefgh")), STATISTICS)
-    loss = CrossEntropyObjective(narrator, None, None).loss
+    model = CaptionModel(config, Vocabulary(list("abcdefgh")), STATISTICS)
+    loss = CrossEntropyObjective(model, None, None).loss
     gradients, terms = gradients_and_metrics(loss, *start(loss), devices=1)
     assert_close(terms["loss"], terms["cross_entropy"] + 0.1 * terms["contrast"])
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(gradients))

@@ -99,7 +99,7 @@ def test_captioning_multiplies_in_full_float32_on_any_device(change_run, monkeyp
     monkeypatch.setattr("jaxcap.devices.parallel.map_in_parallel", trace)
     grids = Features.whole(np.zeros((2, 8, 8, 64), np.float16))
     run = load_run(change_run.path)
-    run._narrator.describe(run._trained.params, grids, np.array([[[0, 1]]]))
+    run.model.describe(run._trained.params, grids, np.array([[[0, 1]]]))
     products = [
         line
         for line in programs[0].splitlines()

@@ -14,7 +14,7 @@ from jaxcap.datasets import Example
 from jaxcap.devices import parallel
 from jaxcap.features.grids import Features
 from jaxcap.features.split import Split
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.text.verbatim import split_verbatim
 from jaxcap.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary, padded_captions
 from jaxcap.training.optimizer import make_optimizer
@@ -96,7 +96,7 @@ def make_objective(name, overrides):
     vocabulary, values = Vocabulary.build(map(str.split, texts)), normal(6, 1, 2, CHANNELS)
     split = Split("train", examples, np.arange(6)[:, None], values.mean((1, 2)))
     sampler = Sampler(config, split, Features.whole(4 * values), vocabulary)
-    objective = SelfCriticalObjective(Narrator(config, vocabulary, STATISTICS), sampler, None)
+    objective = SelfCriticalObjective(CaptionModel(config, vocabulary, STATISTICS), sampler, None)
     return config, objective, (sampler.load(*choice) for choice in sampler.choices(0))
 
 

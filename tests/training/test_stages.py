@@ -10,7 +10,7 @@ import pytest
 
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.devices import parallel
-from jaxcap.inference.caption_model import Narrator
+from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.trained import Trained
 from jaxcap.runs.folder import RunFolder
 from jaxcap.training.warm_start import inherit
@@ -188,7 +188,7 @@ def test_a_model_that_says_one_thing_is_warned_of(change_run, tmp_path, caplog, 
     fit(change_run.config, run)
     assert "Nearly all" not in caplog.text
     monkeypatch.setattr(
-        Narrator, "describe", lambda *args, **_: ["nothing has changed"] * len(args[3])
+        CaptionModel, "describe", lambda *args, **_: ["nothing has changed"] * len(args[3])
     )
     fit(change_run.config, run)
     assert "Nearly all outputs are the same: 11 of the 11 test captions" in caplog.text
