@@ -1,10 +1,14 @@
-"""Every config key with its type, range and default. `docs/configuration.md` explains them."""
+"""Every config key with its type, range, default and roles. See `docs/configuration.md`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+# `_key` only makes a field.
+# ruff: noqa: RUF009
+
+from collections.abc import Iterator, Mapping
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from typing import Annotated, Any, Literal, get_type_hints
 
 from jaxcap.base.ranges import Count, Fraction, NonNegative, Positive, Range, Whole
+from jaxcap.config.values import without_none
 from jaxcap.datasets.columns import Columns
 from jaxcap.scenes.settings import SceneSettings
 
@@ -16,21 +20,60 @@ CaptionLength = Annotated[int, Range(1, MAX_CAPTION_LENGTH)]
 Share = Annotated[float, Range(0, 1)]
 ImageSide = Annotated[int, Range(32, 2048)]
 
+Role = Literal[
+    "resumable",  # May change when a run resumes, since the steps already taken stay true.
+    "overridable",  # May be overridden when a trained run is opened.
+    "incidental",  # Changes no score, so a sweep's fingerprint leaves it out.
+    "path",  # May hold a path, so a sweep's fingerprint says what lies there instead.
+    "per_host",  # May differ between hosts, since what lies there is compared instead.
+    "stage",  # Names an earlier run, or the config of one.
+    "code",  # May name a user's code, as `module:Name`.
+    "photos",  # Only for models that caption photos.
+    "pairs",  # Only for models that caption pairs.
+]
+_INPUT: tuple[Role, ...] = ("path", "per_host", "resumable", "overridable")
+
+
+def keys_that(role: Role) -> tuple[str, ...]:
+    """The dotted keys that have a `Role`, such as `("train.steps", ...)` for "resumable".
+
+    A section's roles hold for every key in it, and those keys are listed one by one. The keys of
+    a model's options and of a user's loss terms have no role.
+    """
+
+    def walk(section: Any, prefix: str, inherited: bool) -> Iterator[str]:
+        types = get_type_hints(section)
+        for key in fields(section):
+            has_role = inherited or role in key.metadata.get("roles", ())
+            if is_dataclass(inner := without_none(types[key.name])):
+                yield from walk(inner, f"{prefix}{key.name}.", has_role)
+            elif has_role:
+                yield prefix + key.name
+
+    return tuple(walk(Config, "", False))
+
+
+def _key(default: Any, *roles: Role) -> Any:
+    return field(default=default, metadata={"roles": roles})
+
 
 @dataclass(frozen=True)
 class DataConfig:
-    path: str | None = None
-    scenes: SceneSettings | None = None  # Generated when there is no path.
+    path: str | None = _key(None, *_INPUT)
+    scenes: SceneSettings | None = _key(None, "overridable")  # Generated when there is no path.
     min_word_count: Count = 1
     max_caption_length: CaptionLength | None = None  # None keeps the longest training caption.
     group_size: Count = 1
-    groups: str | None = None  # A VSE++ run or config, or a file. None compares image features.
-    columns: Columns = field(default_factory=Columns)
-    encoding: str | None = None  # Of the annotations, where it is not Unicode. None detects it.
+    # A VSE++ run or config, or a file. None compares image features.
+    groups: str | None = _key(None, "stage", "path", "overridable")
+    columns: Columns = _key(Columns(), "overridable")
+    # Of the annotations, where it is not Unicode. None detects it.
+    encoding: str | None = _key(None, "resumable", "overridable")
     verbatim: bool = False
-    no_change_caption: str | None = None  # How the captions of pairs say that nothing changed.
-    skip_broken: bool = False
-    prepared: str | None = None  # A lasting copy of the prepared dataset, for other machines.
+    no_change_caption: str | None = _key(None, "pairs")  # How captions say that nothing changed.
+    skip_broken: bool = _key(False, "overridable")
+    # A lasting copy of the prepared dataset, for other machines.
+    prepared: str | None = _key(None, "incidental", "per_host", "resumable", "overridable")
 
     @property
     def longest_caption(self) -> int:
@@ -43,11 +86,11 @@ class DataConfig:
 
 @dataclass(frozen=True)
 class FeaturesConfig:
-    backbone: str = "timm/resnet50.a1_in1k"
+    backbone: str = _key("timm/resnet50.a1_in1k", "code", *_INPUT)
     stage: Annotated[int, Range(1, 4)] = 4
     image_height: ImageSide = 224
     image_width: ImageSide = 224
-    path: str | None = None  # Precomputed features, which replace the backbone.
+    path: str | None = _key(None, *_INPUT)  # Precomputed features, which replace the backbone.
     max_regions: Annotated[int, Range(1, 1024)] = 50
 
 
@@ -55,7 +98,7 @@ class FeaturesConfig:
 class ModelConfig:
     """A model's name. The section's other keys are the fields of that model's Flax modules."""
 
-    name: str
+    name: str = _key(MISSING, "code")
     options: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -77,7 +120,7 @@ class LossConfig:
 
 @dataclass(frozen=True)
 class TrainConfig:
-    steps: Count = 20_000
+    steps: Count = _key(20_000, "resumable")
     batch_size: Count = 128
     captions_per_example: Count = 1
     optimizer: Literal["adam", "muon"] = "adam"
@@ -88,21 +131,21 @@ class TrainConfig:
     weight_decay: NonNegative = 0.0
     clip_norm: Positive | None = None
     best_metric: str = "cider"
-    validate_every: Count = 1000
-    checkpoint_every: Count = 1000
-    log_every: Count = 50
-    max_epochs: Count | None = None
-    patience: Count | None = None
-    init_from: str | None = None  # An earlier run, or the config of one to train first.
+    validate_every: Count = _key(1000, "resumable")
+    checkpoint_every: Count = _key(1000, "resumable", "incidental")
+    log_every: Count = _key(50, "resumable", "incidental")
+    max_epochs: Count | None = _key(None, "resumable")
+    patience: Count | None = _key(None, "resumable")
+    init_from: str | None = _key(None, "stage", "path")
     objective: Literal["likelihood", "self_critical"] = "likelihood"
     candidates: Literal["sample", "beam"] = "sample"
     baseline: Literal["mean", "greedy"] = "mean"
     decay: Literal["cosine", "inverse_sqrt"] = "cosine"
     precision: Literal["float32", "bfloat16"] = "float32"
     micro_batches: Count = 1
-    caption_weighting: NonNegative = 0.0
-    similarity_penalty: NonNegative = 0.0
-    identical_pairs: Share = 0.0
+    caption_weighting: NonNegative = _key(0.0, "photos")
+    similarity_penalty: NonNegative = _key(0.0, "photos")
+    identical_pairs: Share = _key(0.0, "pairs")
 
 
 @dataclass(frozen=True)
@@ -112,10 +155,10 @@ class DecodeConfig:
     beam_size: Annotated[int, Range(1, 100)] = 3
     length_penalty: NonNegative = 0.0
     temperature: Positive = 1.0
-    batch_size: Count = 64
-    distinctiveness: Share = 0.0
-    no_change_threshold: Share = 0.0  # At 0, the search alone decides.
-    groups_by_features: bool = False  # What the model sees. Scores keep `data.groups`.
+    batch_size: Count = _key(64, "resumable", "incidental")
+    distinctiveness: Share = _key(0.0, "resumable", "photos")
+    no_change_threshold: Share = _key(0.0, "pairs")  # At 0, the search alone decides.
+    groups_by_features: bool = _key(False, "photos")  # What the model sees, not the scores.
 
     @property
     def longest_caption(self) -> int:
@@ -124,13 +167,13 @@ class DecodeConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    seed: Annotated[int, Range(0, 2**32 - 1)] = 0
+    seed: Annotated[int, Range(0, 2**32 - 1)] = _key(0, "overridable")
     data: DataConfig = DataConfig()
     features: FeaturesConfig = FeaturesConfig()
     model: ModelConfig
     loss: LossConfig = LossConfig()
     train: TrainConfig = TrainConfig()
-    decode: DecodeConfig = DecodeConfig()
+    decode: DecodeConfig = _key(DecodeConfig(), "overridable")
 
     # The next two are no keys: they say where values came from.
     # Keys whose values follow from other keys. A run that resumes keeps its own.

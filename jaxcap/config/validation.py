@@ -3,18 +3,12 @@
 from jaxcap.base.errors import InputError, suggest
 from jaxcap.config import Config, flatten
 from jaxcap.config.registry import build_model, images_per_example, is_retrieval
+from jaxcap.config.schema import keys_that
 from jaxcap.datasets import Dataset
 from jaxcap.metrics import METRICS
 from jaxcap.metrics.names import RECALLS, quick_metrics
 
 _GROUP_LOSSES = ("distinctive_words", "memory_classification")
-_PHOTO_KEYS = (
-    "train.caption_weighting",
-    "train.similarity_penalty",
-    "decode.distinctiveness",
-    "decode.groups_by_features",
-)
-_PAIR_KEYS = ("data.no_change_caption", "train.identical_pairs", "decode.no_change_threshold")
 _KINDS = {1: "single photos", 2: "before-and-after pairs"}
 
 
@@ -31,10 +25,10 @@ def check_config(config: Config, devices: int) -> None:
 def check_keys_fit_model(config: Config) -> None:
     """Refuses the keys that are for photos in a model of pairs, and the other way round."""
     name, values = config.model.name, flatten(config)
-    for key in _PHOTO_KEYS:
+    for key in keys_that("photos"):
         if values[key] and (is_retrieval(name) or images_per_example(name) == 2):
             raise InputError(f"{key} is for models that caption photos, not {name}. Leave it out.")
-    for key in _PAIR_KEYS:
+    for key in keys_that("pairs"):
         if values[key] and images_per_example(name) != 2:
             raise InputError(f"{key} is for models that caption pairs, not {name}. Leave it out.")
 

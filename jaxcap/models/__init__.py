@@ -1,6 +1,6 @@
 """The papers' modules, and the interfaces through which they are trained and decoded."""
 
-from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs
+from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs, Pretrained
 from jaxcap.models.change.captioner import ChangeCaptioner
 from jaxcap.models.change.cycle import CycleConsistency
 from jaxcap.models.change.dirl import DIRLCaptioner
@@ -32,6 +32,7 @@ __all__ = [
     "MVAMEncoder",
     "MemoryClassifier",
     "MeshedMemoryCaptioner",
+    "Pretrained",
     "SlotMatchCaptioner",
     "Speaker",
     "TransformerCaptioner",

@@ -4,11 +4,15 @@ Shapes: B examples, I images in each, H×W positions, C channels; K captions of 
 example, T tokens, V words.
 """
 
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import flax.linen as nn
 import jax
 from flax import struct
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from jaxcap.base.errors import InputError
 
 
 class Inputs(struct.PyTreeNode):
@@ -17,6 +21,14 @@ class Inputs(struct.PyTreeNode):
     features: jax.Array  # [B, I, H, W, C]
     mask: jax.Array  # [B, I, H, W], False on padding.
     group_size: int = struct.field(pytree_node=False, default=1)
+    extras: dict[str, jax.Array] = struct.field(default_factory=dict)  # Each [B, I, ...].
+
+    @classmethod
+    def of(cls, features: Any, statistics: Any, group_size: int, precision: str) -> Self:
+        """From stored `Features`. Whatever else they hold, such as boxes, becomes an extra."""
+        extras = {name: array for name, array in features._asdict().items() if array is not None}
+        values = statistics.standardise(extras.pop("values")).astype(precision)
+        return cls(values, extras.pop("mask"), group_size, extras)
 
 
 class Encoding(struct.PyTreeNode):
@@ -32,6 +44,13 @@ class Decoded(struct.PyTreeNode):
     attention: dict[str, jax.Array]  # Each [B, K, T, ...].
 
 
+class Pretrained(NamedTuple):
+    """Where a captioner's frozen parameters come from. A run stores this in their place."""
+
+    model: str
+    revision: str
+
+
 class Captioner(nn.Module):
     """Encodes an example once, then decodes any number of captions from that encoding."""
 
@@ -45,6 +64,16 @@ class Captioner(nn.Module):
     def uses_groups(self) -> bool:
         """Whether an example's caption depends on the rest of its group."""
         return False
+
+    @property
+    def pretrained(self) -> Pretrained | None:
+        """The source of `load_frozen`'s parameters, or None if all of them are trained."""
+        return None
+
+    @nn.nowrap
+    def load_frozen(self) -> Any:
+        """The part of the tree of parameters that is neither trained nor stored in checkpoints."""
+        raise NotImplementedError
 
     def encode(self, inputs: Inputs, *, train: bool = False) -> Encoding:
         raise NotImplementedError
@@ -79,3 +108,61 @@ class Captioner(nn.Module):
     def constrain(self, params: Any) -> Any:
         """Moves parameters back into their allowed range after an update."""
         return params
+
+
+_loaded: dict[tuple[type, Pretrained], Any] = {}  # Only the latest, since they are large.
+
+
+def frozen_params(module: nn.Module) -> Any:
+    """A model's frozen parameters on the host, or an empty tree."""
+    if not (isinstance(module, Captioner) and module.pretrained):
+        return {}
+    if (key := (type(module), module.pretrained)) not in _loaded:
+        _loaded.clear()
+        _loaded[key] = jax.device_get(module.load_frozen())
+    return _loaded[key]
+
+
+def with_frozen(module: nn.Module, params: Any) -> Any:
+    """All that `module.apply` needs, given the trained `params`. Any that are there already stay.
+
+    Call it outside compiled functions, which would take the frozen parameters for constants.
+    """
+    return join_params(frozen_params(module), params)
+
+
+def join_params(frozen: Any, params: Any) -> Any:
+    return unflatten_dict(flatten_dict(frozen) | flatten_dict(params)) if frozen else params
+
+
+def without_frozen(module: nn.Module, params: Any) -> Any:
+    """The part of all `params` that is trained."""
+    if not (frozen := flatten_dict(frozen_params(module))):
+        return params
+    trained = flatten_dict(params)
+    for path, array in frozen.items():
+        if path not in trained or trained.pop(path).shape != array.shape:
+            raise InputError(
+                f"{type(module).__name__}.load_frozen gives {'/'.join(path)} of the shape "
+                f"{array.shape}, and the model has no such parameter."
+            )
+    return unflatten_dict(trained)
+
+
+def frozen_record(module: nn.Module) -> dict[str, str] | None:
+    """What a run stores of its frozen parameters."""
+    source = module.pretrained if isinstance(module, Captioner) else None
+    return source._asdict() if source else None
+
+
+def check_frozen(module: nn.Module, recorded: Mapping[str, str] | None) -> None:
+    """Refuses other frozen parameters than those of a run's `frozen_record`."""
+    if (ours := frozen_record(module)) != recorded:
+        then, now = (
+            "{model} at revision {revision}".format_map(record) if record else "no model"
+            for record in (recorded, ours)
+        )
+        raise InputError(
+            f"This run was trained on the frozen parameters of {then}, and its model now names "
+            f"those of {now}. Restore the original ones."
+        )
