@@ -12,13 +12,12 @@ import numpy as np
 from jaxcap.backbones import dinov2, resnet
 from jaxcap.backbones.weights import Weights, find_weights
 from jaxcap.base.errors import InputError
-from jaxcap.base.files import PathLike
 from jaxcap.config import FeaturesConfig
 from jaxcap.features.extraction import IMAGENET_DEVIATION, IMAGENET_MEAN, Extractor, forward
 from jaxcap.features.grids import Features
-from jaxcap.features.photos import photo_entry
-from jaxcap.features.source import Entry
+from jaxcap.features.source import Entry, photo_entry
 from jaxcap.images.listing import files_under, is_feature_file, is_photo
+from jaxcap.images.loading import ImageLike, is_path
 
 _LOADER_VERSION = 2  # Raise it whenever some file loads as other pixels.
 
@@ -63,8 +62,8 @@ class Backbone:
     def files_in(self, folder: Path) -> list[Path]:
         return list(filter(is_photo, files_under(folder)))
 
-    def open_files(self, addresses: Sequence[PathLike]) -> list[list[Entry]]:
-        return [[self._entry(str(address))] for address in addresses]
+    def open_files(self, images: Sequence[ImageLike]) -> list[list[Entry]]:
+        return [[self._entry(image, number)] for number, image in enumerate(images, start=1)]
 
     def read(self, entries: Sequence[Entry]) -> Iterator[Features | InputError]:
         for entry, grid in zip(entries, self._extractor.extract(entries), strict=True):
@@ -81,14 +80,15 @@ class Backbone:
     def typical_bytes(self, entries: Sequence[Entry]) -> int:
         return 2 * math.prod(self.shape)
 
-    def _entry(self, path: str) -> Entry:
-        if is_feature_file(path):
+    def _entry(self, image: ImageLike, number: int = 1) -> Entry:
+        if is_path(image) and is_feature_file(path := str(image)):
             return Entry.missing(
                 path,
                 f"{path} holds features, and this run makes its own with {self.config.backbone}. "
                 "Name the image instead.",
             )
-        return photo_entry(path, self.config.image_height, self.config.image_width)
+        size = self.config.image_width, self.config.image_height
+        return photo_entry(image, lambda own: np.asarray(own.resize(size)), number)
 
 
 def _load_network(

@@ -1,17 +1,22 @@
 """Knowing a dataset's images by their content, and settling which split each example is in."""
 
 import dataclasses
+import hashlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.identity import DIGITS, remembered
 from jaxcap.datasets import SPLITS, Dataset, Example
 from jaxcap.datasets.drawing import draw_splits
 from jaxcap.datasets.split_record import SplitRecord
-from jaxcap.features.photos import photo_entry, pixel_digest
-from jaxcap.features.source import Entry, contents_of, for_each
+from jaxcap.features.source import Entry, contents_of, for_each, photo_entry
+from jaxcap.images.loading import load_image
 
 logger = logging.getLogger(__name__)
+
+_COMPARED_SIDE = 128
 
 
 class Precedent(NamedTuple):
@@ -91,9 +96,22 @@ def images_in_two_splits(dataset: Dataset) -> Iterator[str]:
 def copy_marks(dataset: Dataset) -> dict[str, tuple[str, ...]]:
     """Of the photos even where features replace them, so that all features get one split."""
     photos = photo_entries(dataset)
-    pixels = for_each(pixel_digest, photos, "Looking for copies")
+    pixels = for_each(_pixel_digest, photos, "Looking for copies")
     return {
         name: (photo.content, digest)
         for name, photo, digest in zip(dataset.image_names(), photos, pixels, strict=True)
         if photo.content and digest
     }
+
+
+def _pixel_digest(photo: Entry) -> str | None:
+    """The same for copies that differ only in their metadata or in a lossless format."""
+
+    def compute() -> str:
+        pixels = load_image(photo.address, _COMPARED_SIDE, _COMPARED_SIDE)
+        return hashlib.sha256(pixels.tobytes()).hexdigest()[:DIGITS]
+
+    try:
+        return photo.content and remembered(f"pixels of {photo.content}", [], compute)
+    except InputError:
+        return None

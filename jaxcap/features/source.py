@@ -1,15 +1,21 @@
 """What a backbone and precomputed features have in common."""
 
 import dataclasses
+import functools
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
+from PIL import Image
+
 from jaxcap.base.errors import InputError
-from jaxcap.base.files import PathLike
+from jaxcap.base.files import as_path, in_bucket
+from jaxcap.base.identity import DIGITS, file_digest, stamp_of
 from jaxcap.base.progress import progress_bar
 from jaxcap.features.grids import Features
+from jaxcap.images.loading import ImageLike, check_image_header, decoded, is_path
 
 T = TypeVar("T")
 
@@ -84,14 +90,44 @@ class FeatureSource(Protocol):
     def files_in(self, folder: Path) -> list[Path]:
         """The files in a folder and below it that this source takes."""
 
-    def open_files(self, addresses: Sequence[PathLike]) -> list[list[Entry]]:
-        """The images in each file that a user names."""
+    def open_files(self, images: Sequence[ImageLike]) -> list[list[Entry]]:
+        """The entries of each file that a user names, or of each image in memory."""
 
     def read(self, entries: Sequence[Entry]) -> Iterator[Features | InputError]:
         """Each image's features `[H, W, C]` without padding, or why it has none."""
 
     def typical_bytes(self, entries: Sequence[Entry]) -> int:
         """About how much disk the features of one of `entries` take."""
+
+
+def photo_entry(
+    image: ImageLike, preprocess: Callable[[Image.Image], Any] = lambda _: None, number: int = 1
+) -> Entry:
+    """An entry that loads as `preprocess` of the image. One in memory is called by `number`."""
+    address = str(image) if is_path(image) else f"image {number}"
+    if is_path(image):
+        try:
+            stamp_of(as_path(image))
+        except (OSError, ValueError):
+            return Entry.missing(address, f"The image {address} does not exist. Check the path.")
+
+    def load() -> Any:
+        with decoded(image, address) as picture:
+            return preprocess(picture)
+
+    digest = functools.partial(_digest, image)
+    return Entry(address, digest, load, functools.partial(check_image_header, image, address))
+
+
+def _digest(image: ImageLike) -> str:
+    if is_path(image):
+        if not (in_bucket(file := as_path(image)) or file.is_file()):
+            raise OSError(f"{file} is no plain file.")  # Reading a pipe would use it up.
+        return file_digest(file)
+    if not isinstance(image, bytes):
+        with decoded(image) as picture:
+            image = repr(picture.size).encode() + picture.tobytes()
+    return hashlib.sha256(image).hexdigest()[:DIGITS]
 
 
 def contents_of(entries: Sequence[Entry]) -> list[str | None]:

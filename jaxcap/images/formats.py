@@ -80,6 +80,21 @@ def open_image(stream: BinaryIO) -> Iterator[StoredImage]:
         yield StoredImage(image.size, values, lambda: _decode(image, stream))
 
 
+def from_pillow(image: Image.Image) -> StoredImage:
+    """A user's image, which decoding leaves as it is."""
+
+    def decode() -> Image.Image:
+        if getattr(image, "tile", None) and not getattr(image, "fp", None):
+            raise ValueError("its file was closed before Pillow had read it")
+        upright = ImageOps.exif_transpose(image)
+        if not image.mode.startswith(("I", "F")):
+            return upright
+        levels, profile = np.atleast_3d(np.asarray(upright)), image.info.get("icc_profile")
+        return _upright(_narrowed(levels, None, _white(levels, profile)), None, profile)
+
+    return StoredImage(image.size, image.width * image.height * len(image.getbands()), decode)
+
+
 def _decode(image: ImageFile.ImageFile, stream: BinaryIO) -> Image.Image:
     levels = _deep_levels(image, stream)
     if levels is None:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from jaxcap import InputError, load_run
-from jaxcap.features import photos as photo_files
 from jaxcap.features import shards
+from jaxcap.features import source as photo_files
 from jaxcap.inference import bulk
 from jaxcap.inference.caption_model import CaptionModel
 from tests import toys
@@ -25,10 +25,8 @@ def small_chunks(monkeypatch):
 @pytest.fixture
 def loaded(monkeypatch):
     """The images that have been decoded."""
-    paths, load = [], photo_files.load_image
-    monkeypatch.setattr(
-        photo_files, "load_image", lambda *args: paths.append(args[0]) or load(*args)
-    )
+    paths, load = [], photo_files.decoded
+    monkeypatch.setattr(photo_files, "decoded", lambda *args: paths.append(args[0]) or load(*args))
     return paths
 
 
@@ -170,7 +168,7 @@ def test_only_what_has_changed_is_redone(change_run, pairs, tmp_path, monkeypatc
 def test_a_file_that_was_unreadable_for_a_while_is_tried_again(
     change_run, pairs, tmp_path, monkeypatch
 ):
-    load = photo_files.load_image
+    load = photo_files.decoded
 
     def locked(path, *size):
         if path.endswith("B/03.png"):
@@ -178,7 +176,7 @@ def test_a_file_that_was_unreadable_for_a_while_is_tried_again(
         return load(path, *size)
 
     with monkeypatch.context() as patch:
-        patch.setattr(photo_files, "load_image", locked)
+        patch.setattr(photo_files, "decoded", locked)
         assert change_run.caption_all(pairs, tmp_path / "out.csv")[3].error
     assert change_run.caption_all(pairs, tmp_path / "out.csv")[3].caption == CHANGES[3]
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from jaxcap.base.errors import InputError
-from jaxcap.base.files import PathLike, as_path, exists
+from jaxcap.base.files import as_path, exists
 from jaxcap.config import FeaturesConfig
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed import formats
@@ -18,6 +18,7 @@ from jaxcap.features.precomputed.matching import Match, match_names
 from jaxcap.features.precomputed.stored import Stored
 from jaxcap.features.source import Entry
 from jaxcap.images.listing import is_feature_file, is_photo
+from jaxcap.images.loading import ImageLike, is_path
 
 Shape = tuple[int | None, int, int]
 T = TypeVar("T")
@@ -66,11 +67,16 @@ class Importer:
     def files_in(self, folder: Path) -> list[Path]:
         return formats.feature_files(folder)
 
-    def open_files(self, addresses: Sequence[PathLike]) -> list[list[Entry]]:
+    def open_files(self, images: Sequence[ImageLike]) -> list[list[Entry]]:
         """Takes files, and `FILE#ID` for one image of a file that holds several."""
+        if not all(map(is_path, images)):
+            raise InputError(
+                "This run was trained on precomputed features, so it takes no image in memory. "
+                "Extract the image's features with the same network, and name their file."
+            )
         listed = functools.cache(_by_name)
         opened = []
-        for address in map(str, addresses):
+        for address in map(str, images):
             file, _, id_ = address.rpartition("#")
             if not is_feature_file(file):
                 file, id_ = address, ""
