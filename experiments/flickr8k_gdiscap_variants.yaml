@@ -2,6 +2,11 @@
 # of the checkout, where Python finds sharper_attention.py.
 #
 #   jaxcap sweep experiments/flickr8k_gdiscap_variants.yaml data.path=FOLDER
+#
+# Sharpening the attention of a trained GdisCap only when decoding (a factor of 8, on centred
+# vectors) raised validation DisWordRate from 10.1 to 11.9, and lowered CIDEr from 52.2 to 49.0.
+# Training with that attention loses the gain. The heavier losses are four times the paper's. See
+# --split val.
 title: Stronger variants of GdisCap on Flickr8k
 dataset: Flickr8k
 metrics: [dis_word_rate, cider_rank, cider_btw, cider, bleu_4, caption_length]

@@ -2,6 +2,11 @@
 # captions alone raise DisWordRate, so the row "Contrast 0" has the same length penalty.
 #
 #   jaxcap sweep experiments/flickr8k_knob.yaml data.path=FOLDER
+#
+# Two prototypes that are not in jaxcap did worse on validation, where word contrast at 0.5 reached
+# a DisWordRate of 14.8 at CIDEr 55.7. Contrasting the decoder's own probabilities across the group
+# reached 13.6 at 46.0. Choosing among 24 samples, by their agreement with the photo's samples minus
+# that with its neighbours', reached 12.8 at 50.0.
 title: Word contrast on Flickr8k
 dataset: Flickr8k
 seeds: [0, 1, 2]

@@ -2,6 +2,9 @@
 # flickr8k_table1.yaml, and are trained once for both.
 #
 #   jaxcap sweep experiments/flickr8k_table2.yaml data.path=FOLDER
+#
+# DisWordRate falls on the last rung, but by less than seeds alone can cause, and that run had other
+# training groups. The paper's steps, 0.2 to 1.3, are smaller than single runs can show.
 title: GdisCap's ablation on Flickr8k
 dataset: Flickr8k
 metrics: [dis_word_rate, cider_rank, cider_btw, cider, bleu_4, caption_length]

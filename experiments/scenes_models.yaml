@@ -2,6 +2,10 @@
 # about as long as SlotMatch, which is also scenes/recommended, and the other two for longer.
 #
 #   jaxcap sweep experiments/scenes_models.yaml
+#
+# Each model had one tuning trial, with the three overrides of the DIRL+CCR row, and kept the better
+# setting. Validation CIDEr of seed 0, without and with them: the short VACC 141.8 and 134.5,
+# DIRL+CCR 125.4 and 136.4, SlotMatch 192.7 and 183.2.
 title: Change models on generated scenes
 seeds: [0, 1, 2]
 metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]

@@ -1,6 +1,10 @@
 # What each part of our model earns, on generated scenes.
 #
 #   jaxcap sweep experiments/scenes_slotmatch.yaml
+#
+# Seed 0 is the best of SlotMatch's three, 1.2 above their mean in CIDEr. Two parts are within noise
+# on the test split, and are kept for what they earn on validation: the contrast 5.7 [1.8, 9.6] in
+# CIDEr, and one-to-one matching 2.5 [0.7, 4.3] in type accuracy.
 title: SlotMatch's ablation on generated scenes
 metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
 overrides:

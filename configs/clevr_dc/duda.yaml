@@ -3,6 +3,11 @@
 #   python -m jaxcap.train --config clevr_dc/duda data.path=FOLDER
 #
 # Expected result: not run here. The VACC paper's Table 1 gives CIDEr 56.7 and BLEU-4 40.3.
+#
+# It trains as VACC does, so that the rows can be compared. Its authors use Adam at 1e-3, a tenth
+# of that every 15 epochs, for 10,000 steps. They also draw a changed pair with its distractor, give
+# only the first the L1 term, and swap the distractor's images at random. CLEVR-DC has no such
+# triplets, so we draw pairs singly, all have the term, and none is swapped.
 extends: clevr_dc/vacc
 model:
   name: duda

@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config flickr8k/ciderbtwcap_scst data.path=FOLDER
 #
-# Expected result: test CIDEr about 59 (docs/distinctive_results.md).
+# Expected result: test CIDEr about 59 (experiments/flickr8k_table1.yaml).
 extends: [flickr8k/ciderbtwcap, flickr8k/transformer_scst]
 train:
   init_from: flickr8k/ciderbtwcap

@@ -4,6 +4,10 @@
 #   python -m jaxcap.train --config flickr8k/transformer_scst data.path=FOLDER
 #
 # Expected result: test CIDEr about 64 (docs/distinctive_results.md).
+#
+# The candidates are samples. With train.candidates=beam, 150 steps at a rate of 1e-3 lowered
+# validation CIDEr from 55.0 to 51.3. No filter removes captions that end on "a" or "with":
+# experiments/unfinished_captions.py counted 1 among the 1,000 test captions.
 extends: flickr8k/transformer
 train:
   init_from: flickr8k/transformer

@@ -3,6 +3,10 @@
 #   python -m jaxcap.train --config scenes/duda
 #
 # Expected result: docs/change_results.md. These are not CLEVR-DC's scenes.
+#
+# DUDA's gates start at a bias of -4, like VACC's. Its authors' half-open gates swell the pooled
+# vectors, so that a cycle loss would outweigh the cross-entropy. They do worse without that loss
+# too: after 1,000 steps, validation CIDEr is 70.2 with the bias at 0, and 75.0 as shipped.
 extends: scenes/vacc
 model:
   name: duda

@@ -2,7 +2,8 @@
 #
 #   python -m jaxcap.train --config scenes/mvam
 #
-# Expected result: docs/change_results.md has half the steps. These are not CLEVR-DC's scenes.
+# Expected result: experiments/scenes_table1.yaml has it at half the steps.
+# These are not CLEVR-DC's scenes.
 extends: scenes/vacc
 model:
   name: mvam
