@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import Decoder, PathLike, as_path
-from jaxcap.tables.delimited import read_delimited, write_csv
-from jaxcap.tables.records import read_records
-from jaxcap.tables.table import Row, Table, header_key
+from jaxcap.tables.rows import Row, Table, header_key
+from jaxcap.tables.text import read_delimited, read_records, write_csv
 from jaxcap.tables.workbook import read_workbook
 
 __all__ = ["SUFFIXES", "Row", "Table", "header_key", "read_table", "write_csv"]

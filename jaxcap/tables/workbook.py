@@ -1,7 +1,9 @@
-"""Reading Excel workbooks."""
+"""Reading Excel workbooks, with each cell as the text that Excel shows."""
 
 import bisect
 import contextlib
+import datetime
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -11,12 +13,16 @@ from xml.etree.ElementTree import iterparse
 
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import name_or_stream
-from jaxcap.tables.excel_cells import as_text, with_leading_zeros
-from jaxcap.tables.table import Row, Table, find_header, from_grid, is_blank, no_header
+from jaxcap.tables.rows import Row, Table, find_header, from_grid, is_blank, no_header
 
 MAX_UNPACKED_BYTES = 2**28
 MAX_ROWS = 2**20  # Excel's own limit.
 MAX_CELLS = 20_000_000  # Empty ones too: a few bytes can put a cell far to the right.
+
+# openpyxl and pandas write a name such as `tile_x1024_y2048.png` without escaping it.
+_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_(?!y\d)")
+# A format's parts: quoted or escaped text, a colour or padding, or one character.
+_FORMAT_PART = re.compile(r'"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|\[[^\]]*\]|[_*].|(?P<plain>.)')
 
 
 class _Merge(NamedTuple):
@@ -92,7 +98,7 @@ def _read_sheets(file: Path) -> tuple[dict[str, list[Row]], dict[str, list[_Merg
             f"Cannot read {file} as an Excel workbook ({error}). "
             "Save it again as .xlsx, without a password, or as CSV."
         ) from None
-    return {name: list(_as_text(rows)) for name, rows in sheets.items()}, merges
+    return {name: list(_text_rows(rows)) for name, rows in sheets.items()}, merges
 
 
 def _check_unpacked_size(file: Path) -> None:
@@ -184,7 +190,7 @@ def _value(cell: Any) -> Any:
     if cell.data_type == "e" or (cell.data_type == "str" and not cell.value):
         return ""
     if cell.data_type == "n" and cell.value is not None and cell.has_style:
-        return with_leading_zeros(cell.value, cell.number_format) or cell.value
+        return _with_leading_zeros(cell.value, cell.number_format) or cell.value
     return cell.value
 
 
@@ -192,10 +198,53 @@ def _is_formula(value: Any) -> bool:
     return value.startswith("=") if isinstance(value, str) else hasattr(value, "ref")
 
 
-def _as_text(rows: dict[int, Sequence[Any]]) -> Iterator[Row]:
+def _text_rows(rows: dict[int, Sequence[Any]]) -> Iterator[Row]:
     for number, values in rows.items():
         width = len(values)
         while width and values[width - 1] is None:
             width -= 1
-        if not is_blank(cells := tuple(map(as_text, values[:width]))):
+        if not is_blank(cells := tuple(map(_as_text, values[:width]))):
             yield Row(number, cells)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return _unescaped(value) if "_x" in value else value
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, float):
+        return f"{value:.15g}"  # The digits that Excel shows.
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    return "" if value is None else str(value)
+
+
+def _with_leading_zeros(number: float, number_format: str) -> str | None:
+    """The number as a format such as `00000` or `"A-"000-00` shows it. None for other formats."""
+    if number < 0 or number % 1:
+        return None
+    pieces: list[str] = []
+    places: list[int] = []  # The pieces that stand for a digit.
+    for part in _FORMAT_PART.finditer(number_format):
+        plain = part["plain"] or ""
+        if plain == ";":  # What follows is for negative numbers.
+            break
+        if plain in ("0", "#"):
+            places.append(len(pieces))
+        elif plain and plain in ".,%Ee?@":  # A quantity, not a code.
+            return None
+        pieces.append(part["quoted"] or part["escaped"] or plain.strip("#"))
+    if not places or "0" not in "".join(pieces[: places[-1]]):
+        return None
+    digits = str(int(number))
+    for place in reversed(places[1:]):
+        pieces[place], digits = digits[-1:] or pieces[place], digits[:-1]
+    pieces[places[0]] = digits or pieces[places[0]]
+    return "".join(pieces).strip()
+
+
+def _unescaped(text: str) -> str:
+    text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
+    # An emoji is escaped as two halves. A carriage return comes with pasted text, between words.
+    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    return re.sub(r"\r\n?", " ", whole)
