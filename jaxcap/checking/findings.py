@@ -12,7 +12,7 @@ from jaxcap.checking.disk import Disk, estimate_disk
 from jaxcap.checking.images import check_features, check_images
 from jaxcap.config import DataConfig, FeaturesConfig
 from jaxcap.datasets import SPLITS, Dataset, survey_dataset
-from jaxcap.datasets.drawing import draw_splits
+from jaxcap.datasets.holdout import draw_splits
 from jaxcap.datasets.problems import Problem, Problems
 from jaxcap.features.division import (
     copy_marks,

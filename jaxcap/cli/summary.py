@@ -11,7 +11,7 @@ from jaxcap.base.files import read_json
 from jaxcap.cli.tables import format_scores
 from jaxcap.config.registry import is_retrieval
 from jaxcap.datasets import Dataset, survey_dataset
-from jaxcap.datasets.split_record import SplitRecord
+from jaxcap.datasets.holdout import SplitRecord
 from jaxcap.features.opening import open_material
 from jaxcap.features.precomputed import Importer
 from jaxcap.features.preparation import source_folder

@@ -1,32 +1,16 @@
-"""One reader for each layout on disk.
-
-A benchmark's reader is a module with `FORMAT`, `LAYOUT` (for messages), `recognises` and `read`.
-Its `FILES` are the fixed names by which a user may also point at its folder.
-"""
+"""One `Reader` for each benchmark's layout on disk, and one for a user's own tables."""
 
 import contextlib
 import gc
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import Decoder, PathLike, absolute, as_path, exists
-from jaxcap.datasets import (
-    clevr_change,
-    clevr_dc,
-    coco,
-    flickr8k,
-    flickr30k,
-    karpathy,
-    levir_cc,
-    spot_the_diff,
-    table,
-    tfds,
-)
+from jaxcap.datasets import clevr, coco, flickr, karpathy, spot_the_diff, tabular, tfds
 from jaxcap.datasets.columns import Columns
-from jaxcap.datasets.example import SPLITS, Dataset, Example
+from jaxcap.datasets.example import SPLITS, Dataset, Example, Reader
 from jaxcap.datasets.paths import visible_files
 from jaxcap.datasets.problems import Problems, is_storable
 
@@ -36,15 +20,15 @@ logger = logging.getLogger(__name__)
 
 # The first that recognises a path reads it: Karpathy's splits win over COCO's and Flickr30k's own.
 _READERS = (
-    clevr_change,
-    clevr_dc,
-    flickr8k,
-    levir_cc,
-    spot_the_diff,
-    karpathy,
-    flickr30k,
-    coco,
-    tfds,
+    clevr.CLEVR_CHANGE,
+    clevr.CLEVR_DC,
+    flickr.FLICKR8K,
+    karpathy.LEVIR_CC,
+    spot_the_diff.SPOT_THE_DIFF,
+    karpathy.KARPATHY,
+    flickr.FLICKR30K,
+    coco.COCO,
+    tfds.TFDS,
 )
 _USUAL_COLUMNS = Columns()
 
@@ -87,11 +71,9 @@ def survey_dataset(
         raise InputError(f"{path} does not exist. Set data.path to the dataset's folder or table.")
     if found := _find_reader(path):
         reader, source = found
-        # TFDS keeps its captions in records, which are always UTF-8.
-        decoding = () if reader is tfds else (decoder,)
-        dataset: Dataset = reader.read(source, problems, *decoding)
-    elif path.is_file() or table.find_tables(path):
-        dataset = table.read(path, columns, problems, decoder)
+        dataset = reader.read(source, problems, decoder)
+    elif path.is_file() or tabular.find_tables(path):
+        dataset = tabular.read(path, columns, problems, decoder)
     else:
         raise _unknown_layout(path)
     for notice in decoder.notices():
@@ -103,11 +85,11 @@ def survey_dataset(
     return dataset, problems
 
 
-def _find_reader(path: Path) -> tuple[ModuleType, Path] | None:
+def _find_reader(path: Path) -> tuple[Reader, Path] | None:
     """The benchmark's reader, and the folder or file to give it."""
     for reader in _READERS:
         whole = absolute(path, follow_links=False)
-        names = [name for name in reader.FILES if path.is_file() and whole.match(name)]
+        names = [name for name in reader.files if path.is_file() and whole.match(name)]
         # The longest name leads to the outermost folder, which also holds the images.
         depths = sorted({name.count("/") for name in names}, reverse=True)
         for source in (*(whole.parents[depth] for depth in depths), path):
@@ -121,7 +103,7 @@ def _unknown_layout(folder: Path) -> InputError:
     for inner in [entry for entry in visible_files(folder) if entry.is_dir()][:20]:
         if _find_reader(inner):
             return InputError(f"{folder} is in no known layout. Did you mean {inner}?")
-    layouts = "; ".join(reader.LAYOUT for reader in (table, *_READERS))
+    layouts = "; ".join([tabular.LAYOUT, *(reader.layout for reader in _READERS)])
     return InputError(f"{folder} is in no known layout. data.path must hold one of: {layouts}.")
 
 

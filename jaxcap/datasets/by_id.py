@@ -51,7 +51,7 @@ def read_references(source: Source) -> References:
     """Each image's captions, without those that are flagged."""
     entries = _read_entries(source)
     captions = {
-        image: [_caption(source, image, entry) for entry in own if not _is_flagged(entry)]
+        image: [_caption(source, image, entry) for entry in own if not is_flagged(entry)]
         for image, own in entries.items()
     }
     if not any(captions.values()):
@@ -91,7 +91,7 @@ def _read_entries(source: Source) -> dict[str, list[Any]]:
     return entries
 
 
-def _is_flagged(entry: Any) -> bool:
+def is_flagged(entry: Any) -> bool:
     # A table's export may spell the flag as 1 or "True", and a missing one as NaN.
     return isinstance(entry, Mapping) and any(
         str(entry.get(flag)).lower() in ("true", "1", "1.0") for flag in _FLAGS

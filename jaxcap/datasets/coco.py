@@ -3,33 +3,45 @@
 import dataclasses
 import posixpath
 import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxcap.base.errors import InputError
-from jaxcap.base.files import Decoder, read_json
-from jaxcap.datasets.coco_id_lists import listed_splits
-from jaxcap.datasets.example import SPLITS, Dataset, Example
-from jaxcap.datasets.json_shapes import field, mentions
-from jaxcap.datasets.paths import FileFinder, clean_path, visible_files
-from jaxcap.datasets.problems import Problems
-from jaxcap.datasets.split_columns import find_split_column, is_split_header, notice_unread_splits
-from jaxcap.datasets.split_paths import with_splits_of_paths
-from jaxcap.datasets.splits import known_split, split_within
+import numpy as np
 
-FORMAT = "coco"
-LAYOUT = "COCO's annotations/captions_*.json"
-FILES = ()
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import Decoder, open_binary, read_json
+from jaxcap.datasets.by_id import is_flagged
+from jaxcap.datasets.example import SPLITS, Dataset, Example, Reader
+from jaxcap.datasets.paths import FileFinder, clean_path, mentions, visible_files
+from jaxcap.datasets.problems import Problems, field
+from jaxcap.datasets.splits import (
+    find_split_column,
+    is_split_header,
+    known_split,
+    notice_unread_splits,
+    split_within,
+    with_splits_of_paths,
+)
 
 _OFFICIAL = re.compile(r"captions_(?P<images>(?:train|val)(?P<year>\d{4}))\.json")
-_FLAGS = ("is_rejected", "is_precanned")
+
+# M² and VSE++ keep Karpathy's split of COCO 2014 as lists of each file's annotation ids.
+_LISTS = {
+    "captions_train2014.json": {"coco_train_ids.npy": "train"},
+    "captions_val2014.json": {
+        "coco_restval_ids.npy": "train",
+        "coco_dev_ids.npy": "val",
+        "coco_test_ids.npy": "test",
+    },
+}
 
 
-def recognises(path: Path) -> bool:
+def _is_coco(path: Path) -> bool:
     return bool(_find_files(path))
 
 
-def read(path: Path, problems: Problems, decoder: Decoder) -> Dataset:
+def _read(path: Path, problems: Problems, decoder: Decoder) -> Dataset:
     files = _choose(path, _find_files(path), problems)
     folder = next(iter(files.values())).parent
     folder = folder.parent if folder.name == "annotations" else folder
@@ -38,7 +50,7 @@ def read(path: Path, problems: Problems, decoder: Decoder) -> Dataset:
         for split, file in files.items()
         for example in _read_file(file, split, folder, problems, decoder)
     ]
-    return Dataset(FORMAT, folder, tuple(examples))
+    return Dataset("coco", folder, tuple(examples))
 
 
 def _find_files(path: Path) -> list[Path]:
@@ -118,7 +130,7 @@ def _read_file(
         examples.append(Example(id_, split, (finder.find(path) or path,), own))
 
     if split:
-        stated = listed_splits(file, annotations, names, problems)
+        stated = _listed_splits(file, annotations, names, problems)
     elif (stated := _splits_of_records(records, file, problems)) is None:
         return with_splits_of_paths(examples, [(name,) for name in names.values()], file, problems)
     if stated is None:
@@ -135,7 +147,7 @@ def _captions_by_image(
     for number, record in enumerate(annotations, start=1):
         place = f"{file}, annotation {number}"
         id_ = str(field(record, "image_id", (int, str), place))
-        if any(str(record[f]).lower() in ("true", "1", "1.0") for f in _FLAGS if f in record):
+        if is_flagged(record):
             flagged += 1
         else:
             captions.setdefault(id_, []).append(field(record, "caption", (str,), place))
@@ -178,3 +190,56 @@ def _image_folder(file: Path, split: str, names: list[str], finder: FileFinder) 
         if is_there and any(finder.find(posixpath.join(folder, name)) for name in names):
             return folder
     return folders[0] if official else "images"
+
+
+def _listed_splits(
+    file: Path, annotations: Sequence[Any], images: Collection[str], problems: Problems
+) -> dict[str, str] | None:
+    """The split of each image that the lists beside `file` name. None if there are no lists."""
+    all_lists = [file.with_name(name) for lists in _LISTS.values() for name in lists]
+    if file.name not in _LISTS or not any(listed.exists() for listed in all_lists):
+        return None
+    image_of = {}
+    for number, record in enumerate(annotations, start=1):
+        place = f"{file}, annotation {number}"
+        id_, image = (str(field(record, key, (int, str), place)) for key in ("id", "image_id"))
+        image_of[id_] = image
+    splits: dict[str, str] = {}
+    for listed, split in _lists_of(file, problems):
+        for image in dict.fromkeys(image_of[id_] for id_ in _ids(listed) if id_ in image_of):
+            if splits.setdefault(image, split) != split:
+                problems.error(
+                    "example in two splits",
+                    f"{listed} has a caption of image {image}, which is in the {splits[image]} "
+                    "split too. List it once.",
+                )
+    if unlisted := [image for image in images if image not in splits]:
+        problems.notice(
+            "in no split",
+            f"{file}: images with no caption in a coco_*_ids.npy are left out: "
+            f"{len(unlisted):,}, beginning with {unlisted[0]}.",
+        )
+    return splits
+
+
+def _lists_of(file: Path, problems: Problems) -> Iterator[tuple[Path, str]]:
+    for name, split in _LISTS[file.name].items():
+        listed = file.with_name(name)
+        if "restval" in name and not listed.exists():  # Some papers train without it.
+            continue
+        if problems.has_file(listed, f"the annotation ids of the {split} split"):
+            yield listed, split
+
+
+def _ids(file: Path) -> list[str]:
+    try:
+        with open_binary(file) as stream:
+            ids = np.load(stream, allow_pickle=False)
+    except Exception:  # NumPy fails with many types.
+        ids = None
+    if not isinstance(ids, np.ndarray) or (ids.size and ids.dtype.kind not in "iu"):
+        raise InputError(f"{file} is not an array of whole numbers. Download it again.")
+    return list(map(str, ids.ravel().tolist()))
+
+
+COCO = Reader("COCO's annotations/captions_*.json", _is_coco, _read)

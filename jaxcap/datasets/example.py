@@ -1,9 +1,9 @@
-"""The record that every reader yields."""
+"""What a reader is, and the records that it yields."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxcap.base.cache import fingerprint
 
@@ -78,3 +78,12 @@ class Dataset:
             split["examples"] += 1
             split["captions"] += len(example.captions)
         return counts
+
+
+class Reader(NamedTuple):
+    """One benchmark's layout on disk."""
+
+    layout: str  # For messages.
+    recognises: Callable[[Path], bool]
+    read: Callable[..., Dataset]  # From a path, the `Problems` to add to, and a `Decoder`.
+    files: tuple[str, ...] = ()  # The fixed names by which a user may also point at its folder.

@@ -1,4 +1,7 @@
-"""Karpathy and Fei-Fei's (2015) splits of COCO, Flickr8k and Flickr30k, and files like theirs."""
+"""The format of Karpathy and Fei-Fei's (2015) splits of COCO, Flickr8k and Flickr30k.
+
+LEVIR-CC (Liu et al., 2022) uses it too.
+"""
 
 import posixpath
 from collections.abc import Iterator
@@ -7,21 +10,21 @@ from typing import Any, NamedTuple
 
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import Decoder, read_json
-from jaxcap.datasets import flickr8k, flickr30k
-from jaxcap.datasets.example import Dataset, Example
-from jaxcap.datasets.json_shapes import field, mentions, texts
-from jaxcap.datasets.paths import clean_path, first_folder, visible_files
-from jaxcap.datasets.problems import Problems
-from jaxcap.datasets.splits import known_split
-
-FORMAT = "karpathy"
-LAYOUT = "Karpathy's dataset_coco.json, dataset_flickr8k.json or dataset_flickr30k.json"
-FILES = ()
+from jaxcap.datasets.example import Dataset, Example, Reader
+from jaxcap.datasets.flickr import FLICKR8K_FOLDERS, FLICKR30K_FOLDERS
+from jaxcap.datasets.paths import clean_path, first_folder, mentions, visible_files
+from jaxcap.datasets.problems import Problems, field, texts
+from jaxcap.datasets.splits import known_split, split_called
 
 _TEXT_FOLDERS = ("annotations", "caption_datasets")
 
+_LEVIR_CAPTIONS = "LevirCCcaptions.json"
+_LEVIR_CC_FILES = (_LEVIR_CAPTIONS,)
 
-class Entry(NamedTuple):
+_MARKERS = ("<START>", "<END>", "<NULL>")
+
+
+class _Entry(NamedTuple):
     id: str
     split: str
     subfolder: str
@@ -29,29 +32,26 @@ class Entry(NamedTuple):
     captions: tuple[str, ...]
 
 
-def recognises(path: Path) -> bool:
+def _is_karpathy(path: Path) -> bool:
     return bool(_find_files(path))
 
 
-def read(path: Path, problems: Problems, decoder: Decoder) -> Dataset:
+def _read_karpathy(path: Path, problems: Problems, decoder: Decoder) -> Dataset:
     file, *others = _find_files(path)
     if others:
         raise InputError(
             f"{path} holds both {file.name} and {others[0].name}. "
             f"Name the one to read, as in data.path={file}."
         )
-    entries = list(read_entries(file, problems, decoder))
+    entries = list(_read_entries(file, problems, decoder))
     subfolders = {entry.subfolder for entry in entries}
     folder = file.parent
     if folder.name in _TEXT_FOLDERS and not any(s and (folder / s).is_dir() for s in subfolders):
         folder = folder.parent
-    flickr = flickr8k if "8k" in file.name else flickr30k
+    flickr = FLICKR8K_FOLDERS if "8k" in file.name else FLICKR30K_FOLDERS
     located = {
-        subfolder: first_folder(
-            folder,
-            (subfolder, f"images/{subfolder}") if subfolder else ("images", *flickr.IMAGE_FOLDERS),
-        )
-        for subfolder in subfolders
+        name: first_folder(folder, (name, f"images/{name}") if name else ("images", *flickr))
+        for name in subfolders
     }
     if "" in located and not (folder / located[""]).is_dir():
         first = next(entry.file_name for entry in entries if not entry.subfolder)
@@ -60,14 +60,13 @@ def read(path: Path, problems: Problems, decoder: Decoder) -> Dataset:
         Example(e.id, e.split, (posixpath.join(located[e.subfolder], e.file_name),), e.captions)
         for e in entries
     )
-    return Dataset(FORMAT, folder, tuple(examples))
+    return Dataset("karpathy", folder, tuple(examples))
 
 
-def read_entries(file: Path, problems: Problems, decoder: Decoder) -> Iterator[Entry]:
+def _read_entries(file: Path, problems: Problems, decoder: Decoder) -> Iterator[_Entry]:
     """The file's images. `restval` counts as training data, as is the custom."""
-    for number, image in enumerate(
-        field(read_json(file, decoder), "images", (list,), str(file)), start=1
-    ):
+    images = field(read_json(file, decoder), "images", (list,), str(file))
+    for number, image in enumerate(images, start=1):
         place = f"{file}, image {number}"
         name = clean_path(field(image, "filename", (str,), place))
         place = f"{place} ({name})"
@@ -76,7 +75,7 @@ def read_entries(file: Path, problems: Problems, decoder: Decoder) -> Iterator[E
             id_ = name if image.get("cocoid") is None else field(image, "cocoid", (int, str), place)
             subfolder = field(image, "filepath", (str,), place) if image.get("filepath") else ""
             checked = problems.checked_captions(captions, place)
-            yield Entry(str(id_), split, clean_path(subfolder), name, checked)
+            yield _Entry(str(id_), split, clean_path(subfolder), name, checked)
 
 
 def _caption(sentence: Any, place: str) -> str:
@@ -90,3 +89,59 @@ def _find_files(path: Path) -> list[Path]:
     if path.is_dir():
         files = [file for name in (".", *_TEXT_FOLDERS) for file in visible_files(path / name)]
     return [file for file in files if mentions(file, "filename", "sentences")]
+
+
+def _is_levir_cc(path: Path) -> bool:
+    return (path / _LEVIR_CAPTIONS).is_file() or any(
+        split_called(_split_name(file)) for file in _token_files(path)
+    )
+
+
+def _read_levir_cc(folder: Path, problems: Problems, decoder: Decoder) -> Dataset:
+    """From its JSON file, or from Change-Agent's token lists."""
+    if (folder / _LEVIR_CAPTIONS).is_file():
+        entries = _read_entries(folder / _LEVIR_CAPTIONS, problems, decoder)
+        examples = [_levir_example(e.file_name, e.split, e.captions) for e in entries]
+    else:
+        examples = list(_read_tokens(folder, problems, decoder))
+    return Dataset("levir_cc", folder, tuple(examples))
+
+
+def _levir_example(name: str, split: str, captions: tuple[str, ...]) -> Example:
+    # A pair's name says where it lies, even if the user has moved it to another split.
+    folder = split_called(_split_name(Path(name))) or split
+    return Example(name, split, tuple(f"images/{folder}/{time}/{name}" for time in "AB"), captions)
+
+
+def _token_files(folder: Path) -> list[Path]:
+    return [file for file in visible_files(folder / "tokens") if file.suffix == ".txt"]
+
+
+def _split_name(file: Path) -> str:
+    return file.stem.partition("_")[0]
+
+
+def _read_tokens(folder: Path, problems: Problems, decoder: Decoder) -> Iterator[Example]:
+    for file in _token_files(folder):
+        if not (split := known_split(_split_name(file), str(file), problems)):
+            continue
+        sentences = read_json(file, decoder)
+        if not isinstance(sentences, list) or not all(isinstance(s, list) for s in sentences):
+            raise InputError(f"{file} must hold a list of words for each caption.")
+        captions = [
+            " ".join(word for word in texts(words, str(file)) if word not in _MARKERS)
+            for words in sentences
+        ]
+        yield _levir_example(
+            f"{file.stem}.png", split, problems.checked_captions(captions, str(file))
+        )
+
+
+KARPATHY = Reader(
+    "Karpathy's dataset_coco.json, dataset_flickr8k.json or dataset_flickr30k.json",
+    _is_karpathy,
+    _read_karpathy,
+)
+LEVIR_CC = Reader(
+    "LEVIR-CC's LevirCCcaptions.json, or tokens/", _is_levir_cc, _read_levir_cc, _LEVIR_CC_FILES
+)

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from jaxcap.base.files import in_bucket, names_in
+from jaxcap.base.files import in_bucket, names_in, open_binary
 from jaxcap.images.listing import visible_names
 
 
@@ -92,3 +92,14 @@ def _entries(folder: Path) -> list[str]:
         return names_in(folder)
     except (OSError, ValueError):
         return []
+
+
+def mentions(file: Path, *keys: str) -> bool:
+    """Whether a JSON file has all `keys` near its start or end. Parsing it could take seconds."""
+    if file.suffix.lower() != ".json" or not file.is_file():
+        return False
+    with open_binary(file) as stream:
+        start = stream.read(2**20)
+        stream.seek(max(len(start), stream.seek(0, os.SEEK_END) - 2**20))
+        ends = (start + stream.read()).replace(b"\0", b"")  # UTF-16 pads ASCII with zeros.
+    return all(f'"{key}"'.encode() in ends for key in keys)

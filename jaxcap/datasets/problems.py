@@ -2,13 +2,18 @@
 
 import dataclasses
 import re
+import reprlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from jaxcap.base.errors import InputError
 
 MAX_CAPTION_CHARACTERS = 10_000
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+_KINDS = {str: "text", int: "a whole number", list: "a list"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,3 +75,24 @@ class Problems:
 def is_storable(text: str) -> bool:
     """JSON's escapes can spell a NUL or half a character, which files and records cannot hold."""
     return "\0" not in text and (text.isascii() or not _SURROGATE.search(text))
+
+
+def field(record: Any, key: str, types: tuple[type, ...], place: str) -> Any:
+    """`record[key]`, which must be there and of one of `types`."""
+    value = whole(record.get(key)) if isinstance(record, dict) else None
+    if type(value) in types:
+        return value
+    found = "missing" if value is None else reprlib.repr(value)
+    kinds = " or ".join(_KINDS[kind] for kind in types)
+    raise InputError(f'{place}: "{key}" is {found}. It must be {kinds}.')
+
+
+def texts(values: list[Any], place: str) -> list[str]:
+    if wrong := [value for value in values if not isinstance(value, str)]:
+        raise InputError(f"{place}: {reprlib.repr(wrong[0])} must be text, in quotation marks.")
+    return values
+
+
+def whole(value: Any) -> Any:
+    """Data frames turn 42 into 42.0."""
+    return int(value) if type(value) is float and value.is_integer() else value

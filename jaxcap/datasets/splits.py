@@ -1,11 +1,17 @@
-"""The names that splits go by."""
+"""The split that data states: by a name, in a column, or in the paths of its images."""
 
+import collections
+import dataclasses
+import functools
+import posixpath
 import re
 import unicodedata
+from collections.abc import Collection, Mapping, Sequence
 
-from jaxcap.base.errors import suggest
-from jaxcap.datasets.example import SPLITS
+from jaxcap.base.errors import InputError, suggest
+from jaxcap.datasets.example import SPLITS, Example
 from jaxcap.datasets.problems import Problems
+from jaxcap.tables import header_key
 
 _ALIASES = {
     "train": ("train", "training", "restval"),
@@ -15,6 +21,13 @@ _ALIASES = {
 _SPLIT_OF = {alias: split for split, aliases in _ALIASES.items() for alias in aliases}
 _FILLER = "set|split|data|dataset|images?|imgs?|photos?"
 _AROUND_A_NAME = re.compile(rf"^({_FILLER})[ _-]|[ _-]?({_FILLER}|20\d\d)$", re.IGNORECASE)
+
+# Patterns of header keys. The first kind may as well hold Lego sets or the phases of the moon.
+_MAY_STATE = re.compile(r"(data|image)?(sub)?set(name|type)?|phase|stage|usage")
+_SUGGESTS = re.compile(r".*split.*|.*partition|(k|cv)?fold")
+_FLAG = re.compile(r"(is)?(train(ing)?|val(id|idation)?|test(ing)?)+(set|image)?")
+
+_REMEDY = "Keep each image in the folder of its split, or state the split of each in a column."
 
 
 def split_called(name: str) -> str | None:
@@ -46,3 +59,137 @@ def split_within(file_name: str) -> str | None:
     """The one split that a name such as `captions_val2017` mentions."""
     mentioned = {split_called(word) for word in re.findall("[a-z]+", file_name.lower())} - {None}
     return mentioned.pop() if len(mentioned) == 1 else None
+
+
+def is_split_header(header: str) -> bool:
+    """Whether a column of that name is one in which people state a split."""
+    return bool(_MAY_STATE.fullmatch(header_key(header))) or _suggests_split(header)
+
+
+def find_split_column(
+    cells: Mapping[str, Sequence[str]], place: object, problems: Problems
+) -> str | None:
+    """The header whose cells are split names. `cells` has those of each column that may be it."""
+    found = [header for header, own in cells.items() if _states_splits(header, own)]
+    if not found:
+        return None
+    first, *others = list(filter(is_split_header, found)) or found
+    for other in others:
+        if list(map(split_labelled, cells[other])) != list(map(split_labelled, cells[first])):
+            raise InputError(
+                f"{place}: both {first!r} and {other!r} could state the split. "
+                "Call the one that does 'split', or remove the other."
+            )
+    if not is_split_header(first):
+        problems.notice("split column", f"{place}: the column {first!r} states the split.")
+    return first
+
+
+def notice_unread_splits(
+    cells: Mapping[str, Sequence[str]], place: object, problems: Problems
+) -> None:
+    """Names columns such as `fold` or `is_test`, whose numbers do not say which split is which."""
+    for header in filter(_suggests_split, cells):
+        if 1 < len(values := sorted({cell.strip() for cell in cells[header]})) <= 20:
+            problems.notice(
+                "unclear split",
+                f"{place}: {header!r} is ignored, since it holds {values[-1][:20]!r} and the like. "
+                "If it states the split, write train, val or test in it.",
+            )
+
+
+def _suggests_split(header: str) -> bool:
+    key = header_key(header)
+    return bool(_SUGGESTS.fullmatch(key) or _FLAG.fullmatch(key))
+
+
+def _states_splits(header: str, cells: Sequence[str]) -> bool:
+    rows_in: collections.Counter[str | None] = collections.Counter()
+    for cell, count in collections.Counter(cells).items():
+        if cell.strip():
+            rows_in[split_labelled(cell) if len(cell) < 40 else None] += count
+    others = rows_in.pop(None, 0)
+    are_most = rows_in.total() > others
+    if is_split_header(header):
+        # Among Lego sets or products there may be a train, but hardly a test as well.
+        return are_most or len(rows_in) > 1
+    return are_most and len(rows_in) > 1
+
+
+def with_splits_of_paths(
+    examples: Sequence[Example], paths: Sequence[Sequence[str]], place: object, problems: Problems
+) -> list[Example]:
+    """Gives each example the split of its `paths`, which are spelled as the annotations have them.
+
+    Where the paths state no split, or only `train`, the examples come back as they are.
+    """
+    by_side = [_splits_of(set(side)) for side in zip(*paths, strict=True)]
+    stated = [
+        sorted({splits[path] for splits, path in zip(by_side, own, strict=True)} - {""})
+        for own in paths
+    ]
+    kinds = set(map(tuple, stated))
+    # In inspection data, every pair may hold a reference from `train/` and a part from `test/`.
+    if kinds <= {(), ("train",)} or (len(kinds) == 1 and len(stated[0]) > 1):
+        return list(examples)
+    held_out = next(e.id for e, own in zip(examples, stated, strict=True) if set(own) - {"train"})
+    divided = []
+    for example, own in zip(examples, stated, strict=True):
+        if len(own) == 1:
+            divided.append(dataclasses.replace(example, split=own[0]))
+        elif own:
+            problems.error(
+                "example in two splits",
+                f"{place}: {example.id} has images in {own[0]} and in {own[1]}. {_REMEDY}",
+            )
+        else:
+            problems.error(
+                "no split",
+                f"{place}: {example.id} is in no split's folder, though {held_out} is. {_REMEDY}",
+            )
+    return divided
+
+
+def _splits_of(paths: Collection[str]) -> dict[str, str]:
+    """Each path's split, or ""."""
+    folders = {folder: folder.split("/") for folder in set(map(posixpath.dirname, paths))}
+    by_folder = _splits_of_folders(folders)
+    splits = {path: by_folder[posixpath.dirname(path)] for path in paths}
+    return splits if _divide(splits.values()) else _splits_of_file_names(paths) or splits
+
+
+def _splits_of_folders(folders: dict[str, list[str]]) -> dict[str, str]:
+    label = functools.cache(lambda name: split_labelled(name) or "")
+    labels = {folder: list(map(label, names)) for folder, names in folders.items()}
+    # One level that divides them all wins, since a class of photos may be called `train` too.
+    depth = min(map(len, labels.values()))
+    for level in (*range(depth), *range(-1, -depth - 1, -1)):
+        splits = {folder: own[level] for folder, own in labels.items()}
+        if _divide(splits.values()):
+            return splits
+    # What all paths share says where the data lies, such as `/home/ann/dev/`.
+    shared = next(
+        (n for n in range(depth) if len({names[n] for names in folders.values()}) > 1), depth
+    )
+    splits = {folder: next(filter(None, own[shared:]), "") for folder, own in labels.items()}
+    if set(splits.values()) - {"", "train"}:
+        return splits
+    # Within the dataset's own folder, `test/` or `images/test/` is still meant as a split.
+    names, own = next(iter(folders.values())), next(iter(labels.values()))
+    if shared and names[0] not in ("", "..") and ":" not in names[0]:
+        return dict.fromkeys(folders, own[0] or own[shared - 1])
+    return splits
+
+
+def _splits_of_file_names(paths: Collection[str]) -> dict[str, str] | None:
+    """As in `train_0001.png`. Every name must state one, unlike a stray `blood_test.jpg`."""
+    splits = {}
+    for path in paths:
+        if not (split := split_within(posixpath.basename(path))):
+            return None
+        splits[path] = split
+    return splits if _divide(splits.values()) else None
+
+
+def _divide(splits: Collection[str]) -> bool:
+    return "" not in splits and len(set(splits)) > 1

@@ -9,15 +9,12 @@ from pathlib import Path
 
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import Decoder, read_json
-from jaxcap.datasets.example import SPLITS, Dataset, Example
-from jaxcap.datasets.json_shapes import field, mentions, texts
-from jaxcap.datasets.paths import first_folder
-from jaxcap.datasets.problems import Problems
+from jaxcap.datasets.example import SPLITS, Dataset, Example, Reader
+from jaxcap.datasets.paths import first_folder, mentions
+from jaxcap.datasets.problems import Problems, field, texts
 
-FORMAT = "spot_the_diff"
-LAYOUT = "Spot-the-Diff's annotations/train.json, val.json and test.json"
 # The authors' repository keeps everything under data/.
-FILES = tuple(
+_FILES = tuple(
     f"{folder}{split}.json"
     for folder in ("annotations/", "data/annotations/", "")
     for split in SPLITS
@@ -25,12 +22,12 @@ FILES = tuple(
 _IMAGE_FOLDERS = ("resized_images", "data/resized_images", "images")
 
 
-def recognises(path: Path) -> bool:
-    return any(mentions(path / name, "img_id") for name in FILES)
+def _is_spot_the_diff(path: Path) -> bool:
+    return any(mentions(path / name, "img_id") for name in _FILES)
 
 
-def read(folder: Path, problems: Problems, decoder: Decoder) -> Dataset:
-    annotations = next(folder / name for name in FILES if mentions(folder / name, "img_id")).parent
+def _read(folder: Path, problems: Problems, decoder: Decoder) -> Dataset:
+    annotations = next(folder / name for name in _FILES if mentions(folder / name, "img_id")).parent
     images = first_folder(folder, _IMAGE_FOLDERS)
     examples = [
         Example(id_, split, (f"{images}/{id_}.png", f"{images}/{id_}_2.png"), captions)
@@ -38,7 +35,7 @@ def read(folder: Path, problems: Problems, decoder: Decoder) -> Dataset:
         if problems.has_file(file := annotations / f"{split}.json", f"the {split} split")
         for id_, captions in _read_split(file, problems, decoder)
     ]
-    return Dataset(FORMAT, folder, tuple(examples))
+    return Dataset("spot_the_diff", folder, tuple(examples))
 
 
 def _read_split(
@@ -54,3 +51,11 @@ def _read_split(
         merged.setdefault(id_, []).extend(texts(field(entry, "sentences", (list,), place), place))
     for id_, sentences in merged.items():
         yield id_, problems.checked_captions(sentences, f"{file}, pair {id_}")
+
+
+SPOT_THE_DIFF = Reader(
+    "Spot-the-Diff's annotations/train.json, val.json and test.json",
+    _is_spot_the_diff,
+    _read,
+    _FILES,
+)

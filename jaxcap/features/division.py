@@ -9,8 +9,7 @@ from typing import NamedTuple
 from jaxcap.base.errors import InputError
 from jaxcap.base.identity import DIGITS, remembered
 from jaxcap.datasets import SPLITS, Dataset, Example
-from jaxcap.datasets.drawing import draw_splits
-from jaxcap.datasets.split_record import SplitRecord
+from jaxcap.datasets.holdout import SplitRecord, draw_splits
 from jaxcap.features.source import Entry, contents_of, for_each, photo_entry
 from jaxcap.images.loading import load_image
 

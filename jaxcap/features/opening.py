@@ -10,7 +10,7 @@ from jaxcap.base.errors import InputError
 from jaxcap.base.files import as_path, exists
 from jaxcap.config import Config, DataConfig, flatten
 from jaxcap.datasets import Dataset
-from jaxcap.datasets.split_record import SplitRecord
+from jaxcap.datasets.holdout import SplitRecord
 from jaxcap.devices import hosts
 from jaxcap.features.division import Precedent, Recall, divided, photo_entries
 from jaxcap.features.precomputed import is_precomputed

@@ -9,7 +9,7 @@ from jaxcap.base.errors import InputError
 from jaxcap.base.files import exists
 from jaxcap.config import Columns
 from jaxcap.datasets.paths import visible_files
-from jaxcap.datasets.table import ImageTable, read_image_table
+from jaxcap.datasets.tabular import ImageTable, read_image_table
 from jaxcap.features.precomputed import is_bottom_up
 from jaxcap.features.source import Entry, FeatureSource
 from jaxcap.images.listing import files_under, is_feature_file, is_photo, is_tsv

@@ -11,7 +11,7 @@ from pathlib import Path
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import PathLike, as_path, exists, in_bucket, is_same_file, write_text
 from jaxcap.base.outputs import Outputs
-from jaxcap.datasets.table import find_tables
+from jaxcap.datasets.tabular import find_tables
 from jaxcap.images.listing import is_photo
 from jaxcap.inference.bulk_input import BulkInput
 from jaxcap.inference.captions import Caption

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jaxcap.base.files import exists, read_json
 from jaxcap.datasets import Dataset
-from jaxcap.datasets.drawing import clusters_of, hold_out
+from jaxcap.datasets.holdout import clusters_of, hold_out
 from jaxcap.datasets.splits import split_within
 
 _SEED = b"jaxcap split 1"

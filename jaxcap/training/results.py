@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from jaxcap.datasets import Dataset
-from jaxcap.datasets.split_record import SplitRecord
+from jaxcap.datasets.holdout import SplitRecord
 from jaxcap.devices import hosts
 from jaxcap.inference.evaluation import Evaluation
 from jaxcap.inference.run import Run

@@ -188,7 +188,7 @@ def test_tfds_images_are_copied_once_and_unchanged(tmp_path, monkeypatch, file_f
     assert len(dataset.examples) == len(layouts.ITEMS)
     for copy in (dataset.folder / name for name in dataset.image_names()):
         assert copy.read_bytes() == (tmp_path / "downloads" / copy.name).read_bytes()
-    monkeypatch.delattr("jaxcap.datasets.tfds_export.export")
+    monkeypatch.delattr("jaxcap.datasets.tfds.export")
     assert read_dataset(tmp_path / "coco_captions/1.1.0") == dataset
 
 

@@ -5,7 +5,7 @@ import pytest
 from jaxcap import InputError
 from jaxcap.base import files
 from jaxcap.datasets import read_dataset, survey_dataset
-from jaxcap.datasets.table import read_image_table
+from jaxcap.datasets.tabular import read_image_table
 from tests import layouts
 
 POLISH = [

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from jaxcap import InputError
 from jaxcap.config import Columns
 from jaxcap.datasets import Example, read_dataset, survey_dataset
-from jaxcap.datasets.table import read_image_table
+from jaxcap.datasets.tabular import read_image_table
 
 HEADERS = ["image", "caption", "split"]
 ROWS = [

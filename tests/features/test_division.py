@@ -12,8 +12,7 @@ from PIL import Image, PngImagePlugin
 
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.datasets import Dataset, Example
-from jaxcap.datasets.drawing import draw_splits
-from jaxcap.datasets.split_record import SplitRecord
+from jaxcap.datasets.holdout import SplitRecord, draw_splits
 from jaxcap.features.division import Precedent, divided, images_in_two_splits
 from jaxcap.features.preparation import read_source, read_undivided
 from tests import toys

@@ -19,17 +19,18 @@ from jaxcap.datasets.columns import (
 from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.paths import FileFinder, clean_path, visible_files
 from jaxcap.datasets.problems import Problems
-from jaxcap.datasets.split_columns import find_split_column, is_split_header, notice_unread_splits
-from jaxcap.datasets.split_paths import with_splits_of_paths
 from jaxcap.datasets.splits import (
+    find_split_column,
+    is_split_header,
     known_split,
+    notice_unread_splits,
     split_called,
     split_named,
     split_within,
+    with_splits_of_paths,
 )
 from jaxcap.tables import SUFFIXES, Row, Table, read_table
 
-FORMAT = "table"
 LAYOUT = "one table (CSV, TSV, Excel or JSON Lines), or one for each split"
 
 _USUAL_COLUMNS = Columns()
@@ -40,6 +41,16 @@ class ImageTable(NamedTuple):
     # For each row its photo, or its before and after, as paths from the table's folder. A missing
     # file keeps the name that the table gives it, and an empty cell gives "".
     images: list[tuple[str, ...]]
+
+
+class _Entry(NamedTuple):
+    table: Table
+    row: Row
+    names: tuple[str, ...]  # The same on every machine, unlike the images' paths.
+    images: tuple[str, ...]
+    captions: list[str]
+    split: str  # Empty if it is unknown.
+    is_split_stated: bool
 
 
 def read_image_table(
@@ -98,17 +109,7 @@ def read(path: Path, columns: Columns, problems: Problems, decoder: Decoder) -> 
                 f"The name of {path} is not taken for a split. "
                 f"If all of it is the {mentioned} split, call it {mentioned}{path.suffix}.",
             )
-    return Dataset(FORMAT, folder, tuple(examples))
-
-
-class _Entry(NamedTuple):
-    table: Table
-    row: Row
-    names: tuple[str, ...]  # The same on every machine, unlike the images' paths.
-    images: tuple[str, ...]
-    captions: list[str]
-    split: str  # Empty if it is unknown.
-    is_split_stated: bool
+    return Dataset("table", folder, tuple(examples))
 
 
 def _held_out_split(table: Path) -> str | None:
