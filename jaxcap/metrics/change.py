@@ -8,9 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxcap.scenes.words import CHANGE_TYPES, SYNONYMS
-
-__all__ = ["CHANGE_TYPES", "has_right_object", "has_right_type"]
+from jaxcap.scenes.words import SYNONYMS
 
 # Word → (attribute, value).
 _MEANINGS = {

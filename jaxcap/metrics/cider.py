@@ -116,9 +116,8 @@ class CiderD:
             place = np.searchsorted(known_keys, keys)
             is_known = np.searchsorted(known_keys, keys, side="right") > place
             # An n-gram that the corpus lacks gets a fresh number, and counts as seen once.
-            grams.numbers = np.where(is_known, place, len(known_keys) + np.arange(len(keys)))[
-                key_of
-            ]
+            fresh = len(known_keys) + np.arange(len(keys))
+            grams.numbers = np.where(is_known, place, fresh)[key_of]
             rarity = np.full(len(keys), self._log_images)
             rarity[is_known] = known_rarities[place[is_known]]
 

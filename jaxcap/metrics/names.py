@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from jaxcap.base.errors import InputError, suggest
 from jaxcap.base.progress import say_once
 from jaxcap.datasets import Example
-from jaxcap.metrics import meteor, spice
-from jaxcap.metrics.java import JavaError
+from jaxcap.metrics.java import JavaError, meteor_obstacle, spice_obstacle
 
 logger = logging.getLogger(__name__)
 
 BLEU = ("bleu_1", "bleu_2", "bleu_3", "bleu_4")
+NEED_JAVA = ("meteor", "spice")
 NEED_GROUPS = ("cider_btw", "cider_rank", "dis_word_rate")
 NEED_CHANGES = ("change_type_accuracy", "change_object_accuracy")
 METRICS = (
@@ -31,8 +31,6 @@ RECALLS = (*(f"{kind}_recall_{k}" for kind in _DIRECTIONS for k in RECALL_AT), "
 SCORED_NEIGHBOURS = 5  # GdisCap's K.
 LOWER_IS_BETTER = frozenset({"cider_btw", "cider_rank"})
 
-_NEED_JAVA = {"meteor": meteor, "spice": spice}
-
 
 def default_metrics(*, groups: bool, changes: bool, java: bool) -> list[str]:
     """The metrics that the given inputs allow.
@@ -41,8 +39,8 @@ def default_metrics(*, groups: bool, changes: bool, java: bool) -> list[str]:
     says so once.
     """
     unmet = _unmet_needs(METRICS, groups=groups, changes=changes, java=java)
-    if java and (reasons := [unmet[name] for name in _NEED_JAVA if name in unmet]):
-        left_out = " and ".join(name.upper() for name in _NEED_JAVA if name in unmet)
+    if java and (reasons := [unmet[name] for name in NEED_JAVA if name in unmet]):
+        left_out = " and ".join(name.upper() for name in NEED_JAVA if name in unmet)
         say_once(logger, f"Leaving out {left_out}. {reasons[0]}")
     return [name for name in METRICS if name not in unmet]
 
@@ -73,16 +71,16 @@ def _unmet_needs(
             unmet[name] = "It needs each image's similar images: give them with --groups."
         elif name in NEED_CHANGES and not changes:
             unmet[name] = "It needs each pair's true change: give them with --changes."
-        elif name in _NEED_JAVA and not java:
+        elif name in NEED_JAVA and not java:
             unmet[name] = "It needs Java."
-        elif name in _NEED_JAVA and (reason := _obstacle(name)):
+        elif name in NEED_JAVA and (reason := _obstacle(name)):
             unmet[name] = reason
     return unmet
 
 
 def _obstacle(name: str) -> str | None:
     try:
-        return _NEED_JAVA[name].obstacle()
+        return meteor_obstacle() if name == "meteor" else spice_obstacle()
     except JavaError as error:
         return error.problem
 
@@ -94,7 +92,7 @@ def quick_metrics(examples: Sequence[Example]) -> list[str]:
 
 def check_metrics(names: Sequence[str], examples: Sequence[Example]) -> None:
     """Refuses metrics that are unknown, that this machine cannot run, or that do not apply."""
-    applicable = [*quick_metrics(examples), "meteor", "spice"]
+    applicable = [*quick_metrics(examples), *NEED_JAVA]
     for name in choose_metrics(names, groups=True, changes=True):
         if name not in applicable:
             raise InputError(f"{name} does not apply to this split. {suggest(name, applicable)}")

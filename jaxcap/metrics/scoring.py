@@ -4,14 +4,14 @@ import dataclasses
 import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from jaxcap.base.progress import say_once
 from jaxcap.datasets.by_id import Input
 from jaxcap.metrics.corpus import Corpus, load_corpus
-from jaxcap.metrics.measurement import Measurement, bootstrap, interval
-from jaxcap.metrics.measuring import CIDER_METRICS, measure, measure_subset
+from jaxcap.metrics.measure import CIDER_METRICS, measure, measure_subset
 from jaxcap.metrics.names import choose_metrics
-from jaxcap.metrics.results import Scores
+from jaxcap.metrics.statistics import Measurement, bootstrap, interval
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +22,39 @@ _WHY_NOT_COUNTED = {
     "dis_word_rate": "no distinctive word",
     "spice": "no score from SPICE",
 }
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Scores:
+    """Scores of one set of examples. What was not asked for is empty.
+
+    Attributes:
+        total: each metric's corpus score.
+        examples: how many examples were scored.
+        unpredicted: how many more had references but no prediction.
+        counted: how many examples each metric could judge.
+        intervals: each metric's 95% bootstrap interval.
+        baseline: the corpus scores of the predictions compared with.
+        difference_intervals: the paired 95% interval of `total` minus `baseline`.
+        per_example: scores by id, without the metrics that could not judge that example.
+        subsets: the same for "changed" pairs, "distractor" pairs and each type of change.
+    """
+
+    total: dict[str, float]
+    examples: int
+    unpredicted: int
+    counted: dict[str, int]
+    intervals: dict[str, tuple[float, float]] = dataclasses.field(default_factory=dict)
+    baseline: dict[str, float] = dataclasses.field(default_factory=dict)
+    difference_intervals: dict[str, tuple[float, float]] = dataclasses.field(default_factory=dict)
+    per_example: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict, repr=False)
+    subsets: dict[str, "Scores"] = dataclasses.field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        """A value for `json.dump`, with one key for each attribute."""
+        return {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
 
 
 def score(

@@ -19,7 +19,7 @@ from jaxcap.base.files import (
     read_json,
     read_text,
 )
-from jaxcap.metrics import results
+from jaxcap.metrics import scoring
 from jaxcap.report import gallery
 from jaxcap.report.events import Curve, read_curves
 from jaxcap.report.gallery import Gallery
@@ -70,7 +70,7 @@ class Record:
         for split in _SPLITS:
             if (file := self.folder.path / "scores" / f"{split}.json").is_file():
                 found[split] = read_json(file)
-                check_format_version(found[split], results.FORMAT_VERSION, file)
+                check_format_version(found[split], scoring.FORMAT_VERSION, file)
         return found
 
     @functools.cached_property

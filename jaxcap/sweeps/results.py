@@ -8,7 +8,7 @@ from jaxcap.base.cache import fingerprint
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import PathLike, check_format_version, read_json, write_json
 from jaxcap.config import load_config
-from jaxcap.metrics import results as scores_format
+from jaxcap.metrics import scoring
 from jaxcap.migrations.sweep_results import upgraded
 from jaxcap.report import gallery
 from jaxcap.report.viewpoints import by_decile
@@ -82,7 +82,7 @@ def store_result(
     if not scores:
         raise InputError(f"{folder.path} has no scores. Let it finish, or copy all of it.")
     for split, stored in scores.items():
-        check_format_version(stored, scores_format.FORMAT_VERSION, files[split])
+        check_format_version(stored, scoring.FORMAT_VERSION, files[split])
     examples = _read_if_present(trained_in.path / gallery.FOLDER / "examples.json")
     own_examples = {} if job.rescores else examples
     result = dataclasses.replace(

@@ -13,7 +13,7 @@ from jaxcap.devices import parallel
 from jaxcap.features.opening import open_material
 from jaxcap.inference.run import Run
 from jaxcap.metrics import default_metrics
-from jaxcap.metrics.names import quick_metrics
+from jaxcap.metrics.names import NEED_JAVA, quick_metrics
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
 from jaxcap.sweeps.groups import fix_test_groups
@@ -26,8 +26,6 @@ from jaxcap.sweeps.staleness import note_start
 from jaxcap.training import fitting
 
 logger = logging.getLogger(__name__)
-
-_NEED_JAVA = ("meteor", "spice")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,6 +138,6 @@ def _has_finished(job: Job) -> bool:
 
 
 def _runnable_in_java(metrics: Sequence[str]) -> list[str]:
-    wanted = [name for name in _NEED_JAVA if name in metrics]
+    wanted = [name for name in NEED_JAVA if name in metrics]
     runnable = default_metrics(groups=False, changes=False, java=bool(wanted))
     return [name for name in wanted if name in runnable]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxcap.metrics.blocks import paired_margin
+from jaxcap.metrics.statistics import paired_margin
 from jaxcap.report.record import GENERATED
 from jaxcap.sweeps.definition import Sweep
 from jaxcap.sweeps.own_code import is_own

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from jaxcap.base.errors import InputError
-from jaxcap.metrics import default_metrics, meteor, score, score_in_detail, spice
+from jaxcap.metrics import default_metrics, java, score, score_in_detail
 from jaxcap.metrics.java import java_version, program_folder
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
@@ -56,7 +56,7 @@ def test_meteor_runs_wherever_it_is_installed(monkeypatch, tmp_path, name):
     (folder / "data").mkdir(parents=True)
     shutil.copy(program_folder("meteor") / "meteor-1.5.jar", folder)
     (folder / "data/paraphrase-en.gz").write_bytes(gzip.compress(b"0.5\ncat\ntable\n"))
-    monkeypatch.setattr(meteor, "program_folder", lambda _: folder)
+    monkeypatch.setattr(java, "program_folder", lambda _: folder)
     monkeypatch.setenv("LC_ALL", "C")
     assert score({1: "cat"}, {1: ["table"]}, metrics=["meteor"]) == {"meteor": pytest.approx(60)}
 
@@ -98,7 +98,7 @@ def test_a_java_that_is_too_old_is_not_used(fake_java):
 def test_a_java_that_hangs_is_stopped(fake_java, monkeypatch, tmp_path):
     record = tmp_path / "pid"
     fake_java("17", f"pathlib.Path({str(record)!r}).write_text(str(os.getpid())); time.sleep(60)")
-    monkeypatch.setattr(meteor, "_SECONDS_TO_START", 2)
+    monkeypatch.setattr(java, "_METEOR_SECONDS_TO_START", 2)
     with pytest.raises(InputError, match="did not finish meteor"):
         score(PREDICTIONS, REFERENCES, metrics=["meteor"])
     with pytest.raises(ProcessLookupError):
@@ -118,7 +118,7 @@ def test_a_java_that_fails_is_reported(fake_java, program, message):
 @pytest.fixture
 def corenlp_folder(monkeypatch, tmp_path):
     monkeypatch.setattr(socket, "socket", lambda *_: pytest.fail("scoring must not download"))
-    monkeypatch.setattr(spice, "program_folder", lambda _: tmp_path)
+    monkeypatch.setattr(java, "program_folder", lambda _: tmp_path)
     (tmp_path / "lib").mkdir()
     return tmp_path / "lib"
 

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 
 from jaxcap.base.errors import InputError
-from jaxcap.metrics import meteor, score, spice
+from jaxcap.metrics import java, score
+from jaxcap.metrics.corpus import language_of
 from jaxcap.metrics.java import program_folder
-from jaxcap.metrics.language import language_of
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
 
@@ -84,13 +84,13 @@ def test_each_mode_gives_the_jars_own_score(tmp_path, language, caption, referen
     options += ["-m", "exact" if language in ("cs", "zh") else "exact stem"]
     printed = subprocess.check_output([*jar, *pairs, *options], cwd=tmp_path, text=True)
     expected = 100 * float(re.search(r"Final score:\s+(\S+)", printed)[1])
-    found = meteor.meteor(pairs["test"], [[reference]] * 2, language)
+    found = java.meteor(pairs["test"], [[reference]] * 2, language)
     assert found.total() == pytest.approx(expected)
 
 
 def test_spice_does_not_parse_another_language_as_english(fake_java, monkeypatch, notes):
     fake_java("11")
-    monkeypatch.setattr(spice, "obstacle", lambda: None)
+    monkeypatch.setattr("jaxcap.metrics.names.spice_obstacle", lambda: None)
     captions = dict(enumerate(GERMAN))
     assert "spice" not in score(captions, captions)
     assert "Leaving out SPICE. SPICE parses only English" in notes.text

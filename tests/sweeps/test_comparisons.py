@@ -13,7 +13,7 @@ from jaxcap import InputError
 from jaxcap.base.files import read_json, write_json
 from jaxcap.config import DecodeConfig
 from jaxcap.metrics import score
-from jaxcap.metrics.blocks import BLOCKS, block_means
+from jaxcap.metrics.statistics import BLOCKS, block_means
 from jaxcap.sweeps import figures
 from jaxcap.sweeps.definition import read_sweep
 from jaxcap.sweeps.method import name_outside_stage

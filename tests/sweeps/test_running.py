@@ -132,8 +132,8 @@ def test_java_metrics_are_added_where_they_can_run(sweep, trainer, monkeypatch):
     asked = []
     run = types.SimpleNamespace(evaluate=lambda split, metrics: asked.append((split, metrics)))
     monkeypatch.setattr("jaxcap.training.fitting.fit", lambda *a, **k: trainer(*a, **k) or run)
-    monkeypatch.setattr("jaxcap.metrics.meteor.obstacle", lambda: None)
-    monkeypatch.setattr("jaxcap.metrics.spice.obstacle", lambda: "It needs CoreNLP.")
+    monkeypatch.setattr("jaxcap.metrics.names.meteor_obstacle", lambda: None)
+    monkeypatch.setattr("jaxcap.metrics.names.spice_obstacle", lambda: "It needs CoreNLP.")
     assert sweep("metrics: [cider, meteor, spice]\nrows: [{config: scenes/vacc}]") == 0
     assert asked == [("test", ["meteor"])]
 

@@ -1,4 +1,4 @@
-"""A metric as a formula over sums of per-example statistics.
+"""A metric as a formula over sums of per-example statistics, and the intervals that follow.
 
 In that form one pass over the captions gives the corpus score, each example's score, the score of
 any subset, and bootstrap intervals.
@@ -10,6 +10,19 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 _RESAMPLES = 1000
+
+BLOCKS = 40
+_T_QUANTILE = 2.0227  # At 97.5%, for BLOCKS − 1 degrees of freedom.
+# The others, such as BLEU, are no mean of the examples' scores.
+_MEANS = (
+    "cider",
+    "cider_btw",
+    "cider_rank",
+    "dis_word_rate",
+    "change_type_accuracy",
+    "change_object_accuracy",
+    "caption_length",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,3 +86,26 @@ def interval(resampled: np.ndarray) -> tuple[float, float]:
     """The central 95% of bootstrap scores."""
     low, high = np.nanpercentile(resampled, [2.5, 97.5])
     return float(low), float(high)
+
+
+def block_means(per_example: Mapping[str, Mapping[str, float]]) -> dict[str, list[float]]:
+    """Each metric's mean in each block of examples. One that leaves a block empty is left out."""
+    # Shuffled, since kinds of change take turns. RandomState's draws never change between releases.
+    ids = list(per_example)
+    scores = [per_example[ids[place]] for place in np.random.RandomState(0).permutation(len(ids))]
+    means = {}
+    for name in _MEANS:
+        blocks = [[one[name] for one in scores[b::BLOCKS] if name in one] for b in range(BLOCKS)]
+        if all(blocks):
+            means[name] = [round(float(np.mean(block)), 3) for block in blocks]
+    return means
+
+
+def paired_margin(ours: Sequence[Sequence[float]], theirs: Sequence[Sequence[float]]) -> float:
+    """Half the 95% interval of the difference of two systems, each `[seeds, BLOCKS]`.
+
+    This is the method of batch means, which needs only a few stored numbers. The differences over
+    the same blocks are independent and nearly normal, so Student's t gives their mean an interval.
+    """
+    differences = np.mean(ours, axis=0) - np.mean(theirs, axis=0)
+    return float(_T_QUANTILE * differences.std(ddof=1) / BLOCKS**0.5)

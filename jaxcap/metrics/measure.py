@@ -1,22 +1,23 @@
-"""Applying the metrics to a corpus."""
+"""Applying the metrics to a corpus. BLEU and ROUGE-L are computed by pycocoevalcap."""
 
 import collections
+import functools
 import itertools
 import logging
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+from pycocoevalcap.bleu.bleu_scorer import BleuScorer, cook_refs, cook_test
+from pycocoevalcap.rouge.rouge import Rouge
 
 from jaxcap.base.progress import say_once
-from jaxcap.metrics import distinctiveness, overlap
+from jaxcap.metrics import distinctiveness
 from jaxcap.metrics.change import has_right_object, has_right_type
 from jaxcap.metrics.cider import CiderD
 from jaxcap.metrics.corpus import Corpus
-from jaxcap.metrics.java import JavaError
-from jaxcap.metrics.measurement import Measurement, mean_of
-from jaxcap.metrics.meteor import meteor
+from jaxcap.metrics.java import JavaError, meteor, spice
 from jaxcap.metrics.names import BLEU
-from jaxcap.metrics.spice import spice
+from jaxcap.metrics.statistics import Measurement, mean_of
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ def measure(
     references = [corpus.references[image] for image in corpus.ids]
     found = _measure_ciders(corpus, captions, CIDER_METRICS.intersection(metrics))
     if any(name in metrics for name in BLEU):
-        found.update(zip(BLEU, overlap.bleu(captions, references), strict=True))
+        found.update(zip(BLEU, _bleu(captions, references), strict=True))
     for name in metrics:
         if name in _IN_JAVA:
             try:
@@ -47,7 +48,7 @@ def measure(
                     raise
                 say_once(logger, f"Leaving out {name.upper()}. {error.problem}")
         elif name == "rouge_l":
-            found[name] = overlap.rouge_l(captions, references)
+            found[name] = _rouge_l(captions, references)
         elif name in _AGAINST_CHANGES:
             is_right = _AGAINST_CHANGES[name]
             pairs = zip(corpus.ids, captions, strict=True)
@@ -109,3 +110,30 @@ def _measure_dis_word_rate(corpus: Corpus, captions: Sequence[str]) -> Measureme
         distinctive = distinctiveness.distinctive_words(words[image], similar)
         rates.append(distinctiveness.dis_word_rate(caption, corpus.references[image], distinctive))
     return mean_of(rates)
+
+
+def _bleu(captions: Sequence[str], references: Sequence[Sequence[str]]) -> list[Measurement]:
+    """BLEU-1 to BLEU-4."""
+    rows = []
+    for caption, own in zip(captions, references, strict=True):
+        counts = cook_test(caption, cook_refs(own), eff="closest")
+        rows.append([counts["testlen"], counts["reflen"], *counts["guess"], *counts["correct"]])
+    statistics = np.array(rows, dtype=float)
+    return [Measurement(statistics, functools.partial(_bleu_of, order=n)) for n in (1, 2, 3, 4)]
+
+
+def _bleu_of(sums: np.ndarray, order: int) -> np.ndarray:
+    # A corpus's BLEU is that of one sentence with the corpus's summed counts.
+    scorer = BleuScorer(n=order)
+    scorer.ctest = [
+        {"testlen": row[0], "reflen": [row[1]], "guess": row[2:6], "correct": row[6:]}
+        for row in sums.tolist()
+    ]
+    _, by_sentence = scorer.compute_score(option="closest")
+    return 100 * np.array(by_sentence[-1])
+
+
+def _rouge_l(captions: Sequence[str], references: Sequence[Sequence[str]]) -> Measurement:
+    rouge = Rouge()
+    pairs = zip(captions, references, strict=True)
+    return mean_of([rouge.calc_score([caption], own) for caption, own in pairs])
