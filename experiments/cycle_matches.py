@@ -11,7 +11,6 @@ import numpy as np
 from jaxcap.batches.sampler import Sampler
 from jaxcap.config.registry import build_model
 from jaxcap.features.opening import open_material
-from jaxcap.inference.trained import Trained
 from jaxcap.models import Inputs
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
@@ -19,7 +18,9 @@ from jaxcap.runs.precedent import RunSplit
 
 def match_rates(run: str) -> np.ndarray:
     """Within validation batches: given the pair's own caption, and given another pair's."""
-    config, vocabulary, statistics, _, params = Trained.load(folder := RunFolder(run))
+    folder = RunFolder(run)
+    config, (_, params) = folder.config, folder.read_best()
+    vocabulary, statistics = folder.read_vocabulary(), folder.read_statistics()
     recall = RunSplit(folder, config, is_own=True)
     dataset = open_material(config, store=False, recall=recall).prepare()
     sampler = Sampler(config, dataset.split("val"), dataset.features, vocabulary)

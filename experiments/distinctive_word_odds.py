@@ -25,7 +25,8 @@ def measure(folder: str) -> str:
     recall = RunSplit(RunFolder(folder), run.config, is_own=True)
     dataset = open_material(run.config, store=False, recall=recall).prepare()
     evaluation = run.evaluate_prepared(dataset, "val")
-    model, params, features, split, rows = evaluation.origin
+    model, features, split, rows = evaluation.origin
+    params = model.params
     vocabulary = model.vocabulary
     words = vocabulary.splitter(run.config.data.verbatim)
 

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from flax import struct
 
 from jaxcap.text.tokenizing import SpecialIds
-from jaxcap.text.vocabulary import END, PAD, START, WORD_IDS
+from jaxcap.text.vocabulary import WORD_IDS
 
 # (cache, latest tokens [B, K], their position) -> (next token's logits [B, K, V], cache).
 # Every array in the cache starts with the axes B and K.
@@ -22,21 +23,33 @@ class Hypotheses(NamedTuple):
     log_probability: jax.Array  # [B, K], under the model, end token included.
 
 
-class State(NamedTuple):
+class State(struct.PyTreeNode):
     position: jax.Array
     tokens: jax.Array  # [B, K, L]
     log_probability: jax.Array  # [B, K]
     cache: Any
+    special: SpecialIds = struct.field(pytree_node=False)
 
     @property
     def finished(self) -> jax.Array:
-        return (self.tokens == END).any(-1)
+        return (self.tokens == self.special.end).any(-1)
+
+    @property
+    def lengths(self) -> jax.Array:
+        """`[B, K]`, counting the end token or else the next one."""
+        return (
+            jnp.where(self.finished, (self.tokens == self.special.end).argmax(-1), self.position)
+            + 1
+        )
+
+    def advanced(self, tokens: jax.Array, log_probability: jax.Array, cache: Any) -> "State":
+        return State(self.position + 1, tokens, log_probability, cache, self.special)
 
 
-def start_state(cache: Any, max_length: int) -> State:
+def start_state(cache: Any, max_length: int, special: SpecialIds) -> State:
     shape = jax.tree.leaves(cache)[0].shape[:2]
-    tokens = jnp.full((*shape, max_length + 1), PAD, jnp.int32)
-    return State(jnp.int32(0), tokens, jnp.zeros(shape), cache)
+    tokens = jnp.full((*shape, max_length + 1), special.pad, jnp.int32)
+    return State(jnp.int32(0), tokens, jnp.zeros(shape), cache, special)
 
 
 def previous_tokens(tokens: jax.Array, special: SpecialIds = WORD_IDS) -> jax.Array:
@@ -56,13 +69,14 @@ def allowed_tokens(
 def next_log_probabilities(step: Step, state: State) -> tuple[jax.Array, Any]:
     """The model's log-probabilities `[B, K, V]`, at −∞ for what a caption may not hold next."""
     is_first, is_last = state.position == 0, state.position == state.tokens.shape[-1] - 1
-    latest = jnp.where(is_first, START, state.tokens[..., state.position - 1])
+    special = state.special
+    latest = jnp.where(is_first, special.start, state.tokens[..., state.position - 1])
     logits, cache = step(state.cache, latest, state.position)
 
     ids = jnp.arange(logits.shape[-1])
-    allowed = allowed_tokens(state.position, len(ids)) & ((ids == END) | ~is_last)
+    allowed = allowed_tokens(state.position, len(ids), special) & ((ids == special.end) | ~is_last)
     going_on = jnp.where(allowed, jax.nn.log_softmax(logits.astype(jnp.float32)), -jnp.inf)
-    padding = jnp.where(ids == PAD, 0, -jnp.inf)
+    padding = jnp.where(ids == special.pad, 0, -jnp.inf)
     return jnp.where(state.finished[..., None], padding, going_on), cache
 
 

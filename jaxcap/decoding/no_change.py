@@ -9,25 +9,30 @@ Shapes: B pairs, K wordings, T tokens, V words.
 import jax
 import jax.numpy as jnp
 
+from jaxcap.decoding.common import Hypotheses
 from jaxcap.text.vocabulary import PAD
 
 
-def wording_probabilities(logits: jax.Array, wordings: jax.Array) -> jax.Array:
+def wording_probabilities(logits: jax.Array, wordings: jax.Array, pad: int = PAD) -> jax.Array:
     """`[B, K]`, from the `logits [B, K, T, V]` of reading `wordings [K, T]`."""
     tokens = jax.nn.log_softmax(logits.astype(jnp.float32))
     own = jnp.take_along_axis(tokens, wordings[None, ..., None], axis=-1)[..., 0]
-    return jnp.exp(jnp.where(wordings != PAD, own, 0).sum(-1))
+    return jnp.exp(jnp.where(wordings != pad, own, 0).sum(-1))
 
 
 def unless_unchanged(
-    searched: jax.Array,
+    searched: Hypotheses,
     wordings: jax.Array,
     probabilities: jax.Array,
     threshold: float,
     is_identical: jax.Array,
-) -> jax.Array:
-    """Puts the likeliest wording in the place of `searched [B, L]`, where nothing changed."""
+    pad: int = PAD,
+) -> Hypotheses:
+    """Puts the likeliest wording in the place of each pair's one caption, where nothing changed."""
     likeliest = wordings[probabilities.argmax(-1)]
-    padded = jnp.full_like(searched, PAD).at[:, : wordings.shape[1]].set(likeliest)
+    padded = jnp.full_like(searched.tokens, pad).at[:, : wordings.shape[1]].set(likeliest)
     is_unchanged = is_identical | (probabilities.sum(-1) > threshold)
-    return jnp.where(is_unchanged[:, None], padded, searched)
+    return Hypotheses(
+        jnp.where(is_unchanged[:, None], padded, searched.tokens),
+        jnp.where(is_unchanged, jnp.log(probabilities.max(-1)), searched.log_probability),
+    )

@@ -44,12 +44,15 @@ def map_in_parallel(function: Callable, devices: int) -> Callable:
     return run
 
 
-def even_batches(count: int, size: int, devices: int) -> Iterator[tuple[np.ndarray, int]]:
+def even_batches(
+    count: int, size: int, devices: int, *, pad: bool = False
+) -> Iterator[tuple[np.ndarray, int]]:
     """Yields places among `count` examples, and how many of them are new.
 
     The last batch wraps round to the start, so that all have one shape, which fits the devices.
+    Without `pad`, that is no larger than needed.
     """
-    size = max(min(size, count), 1)
+    size = size if pad else max(min(size, count), 1)
     size += -size % devices
     for start in range(0, count, size):
         yield np.arange(start, start + size) % count, min(size, count - start)

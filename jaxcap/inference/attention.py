@@ -36,7 +36,7 @@ class Attention(NamedTuple):
 
 
 def read_attention(
-    model: CaptionModel, params: Any, groups: Features, captions: Sequence[str]
+    model: CaptionModel, groups: Features, captions: Sequence[str]
 ) -> list[Attention]:
     """The attention behind the caption of each first member of `groups [N, S, I]`."""
     config = model.config
@@ -47,7 +47,7 @@ def read_attention(
     length = config.decode.longest_caption
     pieces = [own[:length] for own in pieces]
     tokens = padded_captions([model.vocabulary.encode(own) for own in pieces], length + 1)
-    found = jax.device_get(jax.jit(functools.partial(_replay, model))(params, groups, tokens))
+    found = jax.device_get(jax.jit(functools.partial(_replay, model))(model.params, groups, tokens))
 
     results = []
     for place, own in enumerate(pieces):

@@ -1,40 +1,75 @@
-"""From stored features to sentences, in batches on all devices.
+"""The one object that turns images into words, in batches on all devices.
 
 Shapes: N examples to caption, S examples in each one's group with itself first, I images each.
 """
 
+import copy
+import functools
+import hashlib
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Protocol, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxcap import decoding
+from jaxcap.base.cache import fingerprint
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import exists
 from jaxcap.base.progress import progress_bar
+from jaxcap.batches.search import nearest_neighbours
 from jaxcap.config import Config, DecodeConfig
 from jaxcap.config.registry import build_model
-from jaxcap.decoding.common import previous_tokens
+from jaxcap.decoding.common import Hypotheses, Step, previous_tokens
 from jaxcap.decoding.no_change import unless_unchanged, wording_probabilities
-from jaxcap.decoding.word_contrast import with_bonus, word_bonus
 from jaxcap.devices import parallel
 from jaxcap.devices.precision import in_full_float32
 from jaxcap.features.grids import Features, FeatureStore
+from jaxcap.features.precomputed import Importer, is_precomputed
+from jaxcap.features.preparation import open_features
+from jaxcap.features.source import FeatureSource, read_all
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.inference.word_spotter import WordSpotter
-from jaxcap.metrics.names import SCORED_NEIGHBOURS
+from jaxcap.inference.captions import Caption, GroupedImages
+from jaxcap.inference.word_spotter import WordContrast, WordSpotter
 from jaxcap.models import Captioner, Encoding, Inputs
-from jaxcap.text.vocabulary import PAD, UNKNOWN, Vocabulary, padded_captions
+from jaxcap.runs.folder import RunFolder
+from jaxcap.text.vocabulary import Vocabulary, padded_captions
 
 logger = logging.getLogger(__name__)
 
 
-class CaptionModel:
-    """A model with all that it needs, except parameters, to put features into words.
+_MOST_AT_ONCE = 4096  # Beyond that, the images of feature files would fill the memory.
+# Fewer examples than `decode.batch_size` are padded to one of these, or each count would compile.
+_SMALL_BATCHES = (1, 16)
 
-    With a `spotter`, its captions follow `decode.distinctiveness`. With `no_change`, the ways to
-    say that nothing changed, they follow `decode.no_change_threshold`.
+
+class Sentence(NamedTuple):
+    text: str
+    probability: float
+    is_cut: bool = False  # It reached `decode.max_length`.
+
+
+class WordRule(Protocol):
+    """A rule for choosing words, which changes what any search sees. It is a JAX pytree."""
+
+    @property
+    def neighbours(self) -> int:
+        """How many similar photos it needs in each example's group."""
+
+    def wrap(self, step: Step, cache: Any, groups: Features, params: Any) -> tuple[Step, Any]:
+        """The step and the cache to search with, given the features of `groups [N, S, I]`."""
+
+
+class CaptionModel:
+    """A Flax module with its parameters, its tokenizer, its backbone and the features' statistics.
+
+    Args:
+      params: Training has none yet, and supplies each step's through `with_params`.
+      open_source: Makes what reads a user's images. It is called when the first is given.
+      rules: Applied in order, each around those before it.
+      no_change: The ways to say that nothing changed, for `decode.no_change_threshold`.
     """
 
     def __init__(
@@ -42,22 +77,110 @@ class CaptionModel:
         config: Config,
         vocabulary: Vocabulary,
         statistics: FeatureStatistics,
-        spotter: WordSpotter | None = None,
+        params: Any = None,
+        *,
+        open_source: Callable[[], FeatureSource] | None = None,
+        rules: Sequence[WordRule] = (),
         no_change: Sequence[str] = (),
     ):
         self.config, self.vocabulary, self.statistics = config, vocabulary, statistics
-        self.spotter, self.no_change = spotter, no_change
+        self.params, self.rules, self.no_change = params, tuple(rules), no_change
         self.module: Captioner = build_model(config.model, len(vocabulary))
+        self._open_source = open_source or functools.partial(open_features, config)
         self._no_change = self._as_tokens(no_change)
         self._devices = parallel.device_count()
-        self._describe_in_parallel = parallel.map_in_parallel(
-            in_full_float32(self._describe), self._devices
+        self._generate_in_parallel = parallel.map_in_parallel(
+            in_full_float32(self._generate), self._devices
         )
+
+    @classmethod
+    def of_run(cls, folder: RunFolder, config: Config, params: Any) -> Self:
+        """`config` is the run's, or differs from it in the decoding or the place of its data."""
+        rules, no_change = [], folder.read_no_change()
+        if config.decode.distinctiveness:
+            if not exists(folder.spotter_file):
+                raise folder.lacks(folder.spotter_file, "distinctiveness")
+            rules = [
+                WordContrast(WordSpotter.load(folder.spotter_file), config.decode.distinctiveness)
+            ]
+        if config.decode.no_change_threshold and no_change is None:
+            raise folder.lacks(folder.no_change_file, "decode.no_change_threshold")
+
+        def open_source() -> FeatureSource:
+            """It needs none of the files that the run was trained on."""
+            if is_precomputed(recipe := folder.read_manifest()["preprocessing"]):
+                return Importer(config.features, recipe)
+            source = open_features(config, folder.revision_of(config))
+            folder.check_same_features(source.recipe)
+            return source
+
+        vocabulary, statistics = folder.read_vocabulary(), folder.read_statistics()
+        options: dict[str, Any] = {"rules": rules, "no_change": no_change or ()}
+        return cls(config, vocabulary, statistics, params, open_source=open_source, **options)
+
+    def with_params(self, params: Any) -> Self:
+        """A copy that shares the compiled programs."""
+        model = copy.copy(self)
+        model.params = params
+        return model
+
+    @functools.cached_property
+    def source(self) -> FeatureSource:
+        return self._open_source()
+
+    def fingerprint(self) -> str:
+        """Of all that decides a caption, besides the images."""
+        weights, config = hashlib.sha256(), self.config
+        for array in (*jax.tree.leaves((self.params, self.rules)), *vars(self.statistics).values()):
+            weights.update(np.asarray(array).tobytes())
+        words = [self.vocabulary.words, self.no_change]
+        decode = vars(config.decode) | {"batch_size": None}
+        settings = [repr(config.model), config.data.group_size, decode, config.seed]
+        return fingerprint([weights.hexdigest(), words, settings])
+
+    def caption(self, *images: Any) -> list[Caption]:
+        """Describes a before and an after image, or any number of photos.
+
+        Each is a path, a Pillow image, an array or a file's bytes. A group model contrasts each
+        photo with the most similar of the others given. A model of precomputed features takes
+        feature files, or `FILE#ID` for one of a file's images.
+        """
+        return self.caption_read(self.read(images))
+
+    def read(self, images: Sequence[Any]) -> GroupedImages:
+        count = self.module.images_per_example
+        if not images:
+            raise InputError("Name at least one image to describe.")
+        entries = [entry for own in self.source.open_files(images) for entry in own]
+        if count == 2 and len(entries) != 2:
+            raise InputError(
+                "This model describes changes, so it takes two images, before and after, "
+                f"not {len(entries)}."
+            )
+        if len(entries) > max(_MOST_AT_ONCE, len(images)):
+            raise InputError(
+                f"That is {len(entries):,} images, and the limit is {_MOST_AT_ONCE:,} at once. "
+                f"Use --input and --out, or name one image, as in {entries[0].address}."
+            )
+        height = self.source.shape[0] or self.config.features.max_regions  # One shape to compile.
+        features = Features.stack(list(read_all(self.source, entries)), height)
+        rows = np.arange(len(entries)).reshape(-1, count)
+        pooled = self.statistics.standardise(features.pooled())[rows[:, 0]]
+        groups = self.groups(rows, nearest_neighbours(pooled, self.neighbours_needed))
+        return GroupedImages(features, groups, [entry.address for entry in entries])
+
+    def caption_read(self, images: GroupedImages) -> list[Caption]:
+        features, groups, names = images
+        self.warn_of_cuts(sentences := self.generate(features, groups))
+        return [
+            Caption(tuple(names[row] for row in group[0]), text, probability=probability)
+            for group, (text, probability, _) in zip(groups, sentences, strict=True)
+        ]
 
     @property
     def neighbours_needed(self) -> int:
-        """How many similar photos each one is contrasted with, by the model or by its words."""
-        return max(self._seen_together - 1, SCORED_NEIGHBOURS if self.spotter else 0)
+        """How many similar photos each one is contrasted with, by the module or by a rule."""
+        return max([self._seen_together - 1, *(rule.neighbours for rule in self.rules)])
 
     @property
     def _seen_together(self) -> int:
@@ -67,48 +190,63 @@ class CaptionModel:
         """`[N, S, I]`, from each example's `rows [N, I]` and its neighbours' places `[N, ?]`."""
         return np.concatenate([rows[:, None], rows[neighbours[:, : self.neighbours_needed]]], 1)
 
-    def describe(
-        self,
-        params: Any,
-        store: FeatureStore,
-        groups: np.ndarray,
-        first_place: int = 0,
-        *,
-        says_cuts: bool = True,
-    ) -> list[str]:
-        """One caption for the first member of each of `groups [N, S, I]`, rows of `store`.
+    def generate(
+        self, store: FeatureStore, groups: np.ndarray, first_place: int = 0
+    ) -> list[Sentence]:
+        """One sentence for the first member of each of `groups [N, S, I]`, rows of `store`.
 
         A sample's random key follows from its place, counted from `first_place`.
         """
-        weights = parallel.replicate((params, self.spotter), self._devices)
-        batches = parallel.even_batches(len(groups), self.config.decode.batch_size, self._devices)
-        captions: list[str] = []
-        cut = 0
-        with progress_bar("Captioning", len(groups), "example", transient=True) as bar:
-            for places, real in batches:
+        weights = parallel.replicate((self.params, self.rules), self._devices)
+        count, most, end = len(groups), self.config.decode.batch_size, self.vocabulary.special.end
+        size = min([most, *(size for size in _SMALL_BATCHES if size >= count)])
+        sentences: list[Sentence] = []
+        with progress_bar("Captioning", count, "example", transient=True) as bar:
+            for places, real in parallel.even_batches(count, size, self._devices, pad=True):
                 batch = (store.take(groups[places]), first_place + places)
-                tokens = self._describe_in_parallel(weights, batch)
-                captions += map(self.vocabulary.decode, tokens[:real].tolist())
-                cut += int((tokens[:real, -1] != PAD).sum())
+                tokens, log_probabilities = self._generate_in_parallel(weights, batch)
+                sentences += [
+                    Sentence(self.vocabulary.decode(own), probability, end not in own[:-1])
+                    for own, probability in zip(
+                        tokens[:real].tolist(),
+                        np.exp(log_probabilities[:real], dtype=float).tolist(),
+                        strict=True,
+                    )
+                ]
                 bar.update(real)
-        if cut and says_cuts:
+        return sentences
+
+    def describe(
+        self, params: Any, store: FeatureStore, groups: np.ndarray, first_place: int = 0
+    ) -> list[str]:
+        return [s.text for s in self.with_params(params).generate(store, groups, first_place)]
+
+    @property
+    def spotter(self) -> Any:
+        return self.rules
+
+    def warn_of_cuts(self, sentences: Sequence[Sentence]) -> None:
+        if cut := sum(sentence.is_cut for sentence in sentences):
             logger.warning(
                 "%s of %s captions reached decode.max_length=%d, and may be cut short. Raise it.",
                 f"{cut:,}",
-                f"{len(captions):,}",
+                f"{len(sentences):,}",
                 self.config.decode.longest_caption,
             )
-        return captions
 
     def _as_tokens(self, wordings: Sequence[str]) -> np.ndarray | None:
         """`[K, T]`: each wording that the model can write, once. None if the search decides."""
-        settings = self.config.decode
+        settings, special = self.config.decode, self.vocabulary.special
         encoded = dict.fromkeys(tuple(self.vocabulary.tokenize(text)) for text in wordings)
-        usable = [w for w in encoded if UNKNOWN not in w and 0 < len(w) <= settings.longest_caption]
+        usable = [
+            w
+            for w in encoded
+            if set(w).isdisjoint(special.all) and 0 < len(w) <= settings.longest_caption
+        ]
         # Samples already say that nothing changed as often as the model believes it.
         if not (usable and settings.no_change_threshold) or settings.method == "sample":
             return None
-        return padded_captions(usable, max(map(len, usable)) + 1)
+        return padded_captions(usable, max(map(len, usable)) + 1, special)
 
     # The methods below work inside a compiled function.
 
@@ -127,19 +265,18 @@ class CaptionModel:
         return jax.tree.map(lambda x: x[::size], self.encode(params, members, size))
 
     def search(
-        self,
-        params: Any,
-        encoding: Encoding,
-        settings: DecodeConfig,
-        count: int,
-        keys: jax.Array,
-        bonus: jax.Array | None = None,
+        self, params: Any, encoding: Encoding, settings: DecodeConfig, count: int, keys: jax.Array
     ) -> jax.Array:
         """The tokens `[N, count, T]` of as many beams or samples. Each example has its own key."""
+        return self._search(*self._start(params, encoding, settings, count), settings, keys).tokens
+
+    def _start(
+        self, params: Any, encoding: Encoding, settings: DecodeConfig, count: int
+    ) -> tuple[Step, Any]:
+        """The decoder's step, and its cache for `count` captions of each example."""
         # A CPU multiplies a few rows faster by a transposed kernel. The barrier keeps the first
         # transposition before the loop, and the second merges into the product.
         stored = _map_kernels(lambda kernel: jax.lax.optimization_barrier(kernel.T), params)
-        length = settings.longest_caption
 
         def read(cache: Any, latest: jax.Array, position: jax.Array) -> tuple[jax.Array, Any]:
             variables = {"params": _map_kernels(jnp.transpose, stored)}
@@ -148,41 +285,44 @@ class CaptionModel:
             )
             return decoded.logits[:, :, 0], decoded.cache
 
-        cache = self.module.apply(
-            {"params": params}, encoding, count, length + 1, method="init_cache"
-        )
-        step, cache = (read, cache) if bonus is None else with_bonus(read, cache, bonus)
+        shape = (count, settings.longest_caption + 1)
+        return read, self.module.apply({"params": params}, encoding, *shape, method="init_cache")
+
+    def _search(
+        self, step: Step, cache: Any, settings: DecodeConfig, keys: jax.Array
+    ) -> Hypotheses:
+        length, special = settings.longest_caption, self.vocabulary.special
         if settings.method == "beam":
-            return decoding.beam_search(step, cache, length, settings.length_penalty).tokens
+            return decoding.beam_search(
+                step, cache, length, settings.length_penalty, special=special
+            )
         if settings.method == "sample":
-            return decoding.sample(step, cache, length, keys, settings.temperature).tokens
-        return decoding.greedy_search(step, cache, length).tokens
+            return decoding.sample(step, cache, length, keys, settings.temperature, special=special)
+        return decoding.greedy_search(step, cache, length, special=special)
 
     def probabilities(self, params: Any, encoding: Encoding, wordings: jax.Array) -> jax.Array:
         """`[N, K]`: how likely each of `wordings [K, T]` is for each example."""
-        count = len(jax.tree.leaves(encoding)[0])
-        previous = jnp.broadcast_to(previous_tokens(wordings), (count, *wordings.shape))
+        count, special = len(jax.tree.leaves(encoding)[0]), self.vocabulary.special
+        previous = jnp.broadcast_to(previous_tokens(wordings, special), (count, *wordings.shape))
         decoded: Any = self.module.apply({"params": params}, encoding, previous, method="decode")
-        return wording_probabilities(decoded.logits, wordings)
+        return wording_probabilities(decoded.logits, wordings, special.pad)
 
-    def _describe(self, weights: Any, batch: tuple[Features, jax.Array]) -> jax.Array:
-        (params, spotter), (groups, places) = weights, batch
-        settings, bonus = self.config.decode, None
-        if spotter:
-            rates = spotter.rates(groups.pooled()[:, : 1 + SCORED_NEIGHBOURS, 0])
-            bonus = word_bonus(rates, spotter.usual, settings.distinctiveness)
+    def _generate(self, weights: Any, batch: tuple[Features, jax.Array]) -> Hypotheses:
+        (params, rules), (groups, places), settings = weights, batch, self.config.decode
         count = settings.beam_size if settings.method == "beam" else 1
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(self.config.seed), places)
         encoding = self.encode_targets(params, groups)
-        tokens = self.search(params, encoding, settings, count, keys, bonus)[:, 0]
+        step, cache = self._start(params, encoding, settings, count)
+        for rule in rules:
+            step, cache = rule.wrap(step, cache, groups, params)
+        best = jax.tree.map(lambda x: x[:, 0], self._search(step, cache, settings, keys))
         if self._no_change is None:
-            return tokens
+            return best
         wordings, pairs = jnp.asarray(self._no_change), groups.values[:, 0]
-        probabilities = self.probabilities(params, encoding, wordings)
         is_identical = (pairs[:, 0] == pairs[:, 1]).reshape(len(pairs), -1).all(-1)
-        return unless_unchanged(
-            tokens, wordings, probabilities, settings.no_change_threshold, is_identical
-        )
+        probabilities = self.probabilities(params, encoding, wordings)
+        threshold, pad = settings.no_change_threshold, self.vocabulary.special.pad
+        return unless_unchanged(best, wordings, probabilities, threshold, is_identical, pad)
 
 
 def _map_kernels(function: Callable[[jax.Array], jax.Array], params: Any) -> Any:

@@ -19,10 +19,10 @@ from jaxcap.features.grids import FeatureStore
 from jaxcap.features.split import Split
 from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.metrics import Scores, score_in_detail
-from jaxcap.metrics.blocks import block_means
 from jaxcap.metrics.corpus import load_corpus
-from jaxcap.metrics.measuring import measure
+from jaxcap.metrics.measure import measure
 from jaxcap.metrics.names import SCORED_NEIGHBOURS, has_changes, has_groups, quick_metrics
+from jaxcap.metrics.statistics import block_means
 
 if TYPE_CHECKING:
     from jaxcap.features.prepared import PreparedDataset
@@ -36,7 +36,6 @@ class Origin(NamedTuple):
     """Which model wrote an evaluation's captions, and what it saw."""
 
     model: CaptionModel
-    params: Any
     features: FeatureStore
     split: Split
     rows: np.ndarray  # [examples, group, images] of `features`.
@@ -132,10 +131,11 @@ class Evaluator:
     ) -> Evaluation:
         split = self.split
         own = hosts.share_of(len(self.rows))
-        described = self._model.describe(
-            params, self._features, self.rows[own], own.start, says_cuts=intervals
-        )
-        captions = itertools.chain(*hosts.gather(described))
+        model = self._model.with_params(params)
+        sentences = model.generate(self._features, self.rows[own], own.start)
+        if intervals:  # Early in training, long captions are no news.
+            model.warn_of_cuts(sentences)
+        captions = itertools.chain(*hosts.gather([sentence.text for sentence in sentences]))
         predictions = {e.id: caption for e, caption in zip(split.examples, captions, strict=True)}
         scores = score_in_detail(
             {id_: predictions[id_] for id_ in self._references},
@@ -152,7 +152,7 @@ class Evaluator:
             predictions,
             self._groups,
             dataclasses.replace(scores, per_example={}),
-            Origin(self._model, params, self._features, split, self.rows),
+            Origin(model, self._features, split, self.rows),
             block_means(scores.per_example),
             self._human_scores() if intervals else {},
         )

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,14 @@ from jaxcap.images.loading import load_thumbnail
 from jaxcap.inference.attention import read_attention
 from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.evaluation import Evaluation
-from jaxcap.inference.example_choice import choose_typical, choose_worst, judge
+from jaxcap.metrics import score_in_detail
+from jaxcap.metrics.change import has_right_type
 from jaxcap.metrics.distinctiveness import distinctive_words
 from jaxcap.metrics.names import SCORED_NEIGHBOURS
 from jaxcap.report import gallery
 from jaxcap.report.examples import draw_examples
-from jaxcap.report.gallery import Gallery, Illustration, Picture
+from jaxcap.report.gallery import Gallery, Illustration, Outcome, Picture
+from jaxcap.scenes.scene import CHANGE_TYPES
 from jaxcap.text.tokenizer import words_of
 
 logger = logging.getLogger(__name__)
@@ -32,20 +34,25 @@ _LONGEST_SIDE = 320
 _MOST_IN_A_FIGURE = 6
 
 
+_TYPICAL = 3
+_WORST = 3
+
+
 def draw_captions(
     model: CaptionModel,
-    params: Any,
     store: FeatureStore,
     groups: np.ndarray,
     images: Sequence[PathLike],
     captions: Sequence[str],
+    pixels: Mapping[str, Any] | None = None,
 ) -> Figure:
     """The report's figure for a user's own images, one example below the other.
 
     Args:
-      groups: `[N, S, I]` rows of `store`, as `CaptionModel.describe` took them.
+      groups: `[N, S, I]` rows of `store`, as `CaptionModel.generate` took them.
       images: The file of each row.
-      captions: What `CaptionModel.describe` returned.
+      captions: The texts that it returned.
+      pixels: What each name in `images` stands for, if that is no path.
     """
     if len(groups) > _MOST_IN_A_FIGURE:
         logger.info("The figure shows the first %d of %d captions.", _MOST_IN_A_FIGURE, len(groups))
@@ -57,7 +64,14 @@ def draw_captions(
     places = list(range(len(groups)))[:_MOST_IN_A_FIGURE]
     members = _members(examples, groups, places)
     return draw_examples(
-        _illustrate(model, params, store, groups[places], members, predictions, None)
+        _illustrate(
+            model,
+            store,
+            groups[places],
+            members,
+            predictions,
+            lambda name: (pixels or {}).get(name, name),
+        )
     )
 
 
@@ -65,7 +79,7 @@ def store_gallery(run: Path, step: int, evaluation: Evaluation, images: Path) ->
     """Writes the run's `examples/`. `images` is the dataset's folder."""
     if evaluation.origin is None:
         return  # VSE++ writes no captions.
-    model, params, store, split, rows = evaluation.origin
+    model, store, split, rows = evaluation.origin
     outcomes = judge(split.captioned().examples, evaluation.predictions)
     typical = choose_typical(outcomes)
     worst = choose_worst(outcomes, besides=typical)
@@ -77,7 +91,9 @@ def store_gallery(run: Path, step: int, evaluation: Evaluation, images: Path) ->
     if evaluation.groups and rows.shape[1] == 1:  # The model saw no group, but is scored in one.
         groups = [[id_, *evaluation.groups[id_]] for id_ in ids]
         members = [[split.examples[place_of[id_]] for id_ in group] for group in groups]
-    shown = _illustrate(model, params, store, rows[places], members, evaluation.predictions, images)
+    shown = _illustrate(
+        model, store, rows[places], members, evaluation.predictions, lambda name: images / name
+    )
     shown = [dataclasses.replace(one, is_worst=one.id in worst) for one in shown]
     is_generated = (images / "generator.json").exists()
     Gallery(split.name, step, is_generated, outcomes, shown).save(run / gallery.FOLDER)
@@ -94,16 +110,15 @@ def _members(
 
 def _illustrate(
     model: CaptionModel,
-    params: Any,
     store: FeatureStore,
     groups: np.ndarray,
     members: Sequence[Sequence[Example]],
     predictions: Mapping[str, str],
-    folder: Path | None,
+    image_of: Callable[[str], Any],
 ) -> list[Illustration]:
     captions = [predictions[group[0].id] for group in members]
-    attention = read_attention(model, params, store.take(groups), captions)
-    pixels = functools.cache(lambda name: _thumbnail(folder / name if folder else name))
+    attention = read_attention(model, store.take(groups), captions)
+    pixels = functools.cache(lambda name: _thumbnail(image_of(name)))
     is_pair = groups.shape[2] == 2
 
     def pictures(group: Sequence[Example]) -> list[Picture]:
@@ -138,8 +153,61 @@ def _distinctive(captions: Sequence[Sequence[str]]) -> list[list[str]]:
     ]
 
 
-def _thumbnail(file: PathLike) -> np.ndarray | None:
+def _thumbnail(file: Any) -> np.ndarray | None:
     try:
         return load_thumbnail(file, _LONGEST_SIDE)
     except (OSError, ValueError, Image.DecompressionBombError):
         return None  # Precomputed features need no image files.
+
+
+def judge(examples: Sequence[Example], predictions: Mapping[str, str]) -> dict[str, Outcome]:
+    scores = score_in_detail(
+        {example.id: predictions[example.id] for example in examples},
+        {example.id: example.captions for example in examples},
+        metrics=["cider"],
+        per_example=True,
+    ).per_example
+    stated_type = functools.cache(_stated_type)
+    outcomes = {}
+    for example in examples:
+        caption, change = predictions[example.id], example.metadata.get("change", {})
+        outcomes[example.id] = Outcome(
+            caption,
+            scores[example.id]["cider"],
+            change.get("type"),
+            stated_type(caption) if change else None,
+            _camera_distance(change.get("cameras")),
+        )
+    return outcomes
+
+
+def choose_typical(outcomes: Mapping[str, Outcome]) -> list[str]:
+    """The first of each type of change, or some spread over the split.
+
+    Scores play no part, so the choice flatters no model and is the same for every run.
+    """
+    ids = list(outcomes)
+    first_of = {outcomes[id_].true_type: id_ for id_ in reversed(ids)}
+    by_type = [first_of[kind] for kind in CHANGE_TYPES if kind in first_of]
+    spread = [ids[part * len(ids) // _TYPICAL] for part in range(_TYPICAL)]
+    return list(dict.fromkeys(by_type + spread))[: max(len(by_type), _TYPICAL)]
+
+
+def choose_worst(outcomes: Mapping[str, Outcome], besides: Sequence[str]) -> list[str]:
+    others = (id_ for id_ in outcomes if id_ not in besides)
+    return sorted(others, key=lambda id_: outcomes[id_].cider)[:_WORST]
+
+
+def _stated_type(caption: str) -> str | None:
+    tokens = words_of(caption)
+    return next((kind for kind in CHANGE_TYPES if has_right_type(tokens, {"type": kind})), None)
+
+
+def _camera_distance(cameras: Any) -> float | None:
+    """One minus the cosine between the two positions, as in VACC's Figure 3."""
+    try:
+        before, after = (np.array(cameras[name], float).reshape(3) for name in ("before", "after"))
+    except (KeyError, TypeError, ValueError):
+        return None  # A user's scenes.json need not describe cameras as the generator does.
+    lengths = np.linalg.norm(before) * np.linalg.norm(after)
+    return max(0.0, float(1 - before @ after / lengths)) if 0 < lengths < np.inf else None

@@ -1,18 +1,26 @@
-"""From stored features and captions to VSE++'s vectors, and what those retrieve."""
+"""VSE++'s vectors and what they retrieve, and the similar photos that `data.groups` names."""
 
-from typing import Any
+import functools
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import exists
+from jaxcap.batches.groups import FixedGroups, Similarity, by_features
 from jaxcap.batches.search import best_matches
 from jaxcap.config import Config
-from jaxcap.config.registry import build_model
+from jaxcap.config.registry import build_model, is_retrieval
 from jaxcap.devices import parallel
 from jaxcap.devices.precision import in_full_float32
 from jaxcap.features.grids import FeatureStore
+from jaxcap.features.prepared import PreparedDataset
 from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.metrics.names import RECALL_AT, RECALLS
+from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.neighbours import KeptGroups, stored_in
 from jaxcap.text.vocabulary import Vocabulary, padded_captions
 
 _BATCH_SIZE = 512
@@ -39,6 +47,10 @@ class Retriever:
 
         self._embed_photos = in_parallel("embed_photos")
         self._embed_captions = in_parallel("embed_captions")
+
+    @classmethod
+    def of_run(cls, folder: RunFolder) -> Self:
+        return cls(folder.config, folder.read_vocabulary(), folder.read_statistics())
 
     def neighbours(self, params: Any, pooled: FeatureStore, split: Split, count: int) -> np.ndarray:
         """GdisCap's §3.1: the other photos whose captions describe each photo best."""
@@ -76,3 +88,40 @@ class Retriever:
         for places, real in parallel.even_batches(len(inputs), _BATCH_SIZE, self._devices):
             vectors[places[:real]] = embed(params, inputs[places])[:real]
         return vectors
+
+
+def similarity_of(
+    folder: RunFolder, config: Config, dataset: PreparedDataset, *, store: bool
+) -> Similarity:
+    """The run's own similar photos. With `store`, those that it lacks are added to it."""
+    source = folder.groups_source(config)
+    opened = functools.cache(lambda: open_similarity(source, dataset))
+    if source is not None and source.suffix == ".json":
+        return opened()
+    return stored_in(folder, lambda *search: opened()(*search), dataset.contents, store=store)
+
+
+def open_similarity(source: Path | None, dataset: PreparedDataset) -> Similarity:
+    if source is None:
+        return by_features
+    if source.suffix == ".json":
+        return FixedGroups(source)
+    check_is_vsepp(folder := RunFolder(source))
+    folder.check_same_features(dataset.manifest["preprocessing"])
+    own = functools.partial(
+        Retriever.of_run(folder).neighbours, folder.read_best()[1], dataset.pooled
+    )
+    if exists(folder.kept_groups_file):
+        kept = KeptGroups.load(folder.kept_groups_file)
+        if kept.annotations == dataset.manifest["annotations"]:
+            return kept.ahead_of(own)
+    return own
+
+
+def check_is_vsepp(folder: RunFolder) -> None:
+    folder.check_has_checkpoint()
+    if not is_retrieval(name := folder.config.model.name):
+        raise InputError(
+            f"data.groups needs a run of VSE++, and {folder.path} is one of {name}. "
+            "Name a run of a config such as flickr8k/vsepp."
+        )

@@ -5,37 +5,28 @@ import functools
 import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from jaxcap.base.cache import fingerprint, use_compilation_cache
 from jaxcap.base.errors import InputError
-from jaxcap.base.files import PathLike, as_path, exists
+from jaxcap.base.files import PathLike, as_path
 from jaxcap.base.outputs import Outputs
 from jaxcap.batches.groups import FixedGroups
-from jaxcap.batches.search import nearest_neighbours
 from jaxcap.config import Columns, Config, load_config
 from jaxcap.config.loading import Overrides, parse_overrides, settled_as, with_values
 from jaxcap.config.registry import is_retrieval
 from jaxcap.config.validation import check_dataset_fits, check_keys_fit_model
 from jaxcap.devices import hosts
-from jaxcap.features.grids import Features
 from jaxcap.features.opening import Material, open_material
-from jaxcap.features.precomputed import Importer, is_precomputed
-from jaxcap.features.preparation import open_features
+from jaxcap.features.precomputed import is_precomputed
 from jaxcap.features.prepared import PreparedDataset
-from jaxcap.features.source import FeatureSource, read_all
 from jaxcap.inference.bulk import BulkCaptioner
 from jaxcap.inference.bulk_input import read_input
 from jaxcap.inference.bulk_output import BulkOutput, check_output
 from jaxcap.inference.caption_model import CaptionModel
-from jaxcap.inference.captions import Caption, GroupedFiles
+from jaxcap.inference.captions import Caption
 from jaxcap.inference.evaluation import Evaluation, Evaluator, result_files
-from jaxcap.inference.retriever import Retriever
-from jaxcap.inference.similar_photos import open_similarity, similarity_of
-from jaxcap.inference.trained import Trained
-from jaxcap.inference.word_spotter import WordSpotter
+from jaxcap.inference.retriever import Retriever, open_similarity, similarity_of
 from jaxcap.metrics import Scores
 from jaxcap.metrics.names import check_metrics
 from jaxcap.runs.folder import RunFolder
@@ -60,7 +51,6 @@ _OVERRIDABLE = (
     "seed",
 )
 _OTHER_DATA = ("data.path", "data.scenes.", "features.path")  # Than `data.prepared` holds.
-_MOST_AT_ONCE = 4096  # Beyond that, the images of feature files would fill the memory.
 
 
 class Run:
@@ -70,30 +60,36 @@ class Run:
         self.path: Path = folder.path
         self.config = config
         self._folder, self._overridden = folder, overridden
-        self._manifest = folder.read_manifest()
-        self._stored = load_config(folder.config_file)
-        self._own_groups = folder.groups_source(self._stored)
-        self._trained = Trained.load(folder, config)
-        self.step = self._trained.step
+        self.step, self._params = folder.read_best()
 
-    def caption(self, *images: PathLike) -> list[Caption]:
-        """Describes image files: a before and an after image, or any number of photos.
+    @functools.cached_property
+    def model(self) -> CaptionModel:
+        if is_retrieval(self.config.model.name):
+            raise InputError(
+                f"{self.path} is a run of VSE++, which writes no captions. It finds similar "
+                "photos for a captioner whose data.groups names it."
+            )
+        return CaptionModel.of_run(self._folder, self.config, self._params)
 
-        A group model contrasts each photo with the most similar of the others given. A run on
-        precomputed features takes feature files, or `FILE#ID` for one of a file's images.
+    def caption(self, *images: Any) -> list[Caption]:
+        """Describes a before and an after image, or any number of photos.
+
+        Each is a path, a Pillow image, an array or a file's bytes.
         """
-        return self._describe(self._read_files(images))
+        return self.model.caption(*images)
 
-    def figure(self, *images: PathLike) -> "Figure":
+    def figure(self, *images: Any) -> "Figure":
         """The captions that `caption` gives, drawn with what the model attended to."""
         return self.caption_and_draw(images)[1]
 
-    def caption_and_draw(self, images: Sequence[PathLike]) -> tuple[list[Caption], "Figure"]:
+    def caption_and_draw(self, images: Sequence[Any]) -> tuple[list[Caption], "Figure"]:
         from jaxcap.inference.examples import draw_captions
 
-        captions = self._describe(files := self._read_files(images))
+        captions = self.model.caption_read(read := self.model.read(images))
         texts = [caption.caption for caption in captions]
-        return captions, draw_captions(self.model, self._trained.params, *files, texts)
+        # A file of features may hold several images, and has no pixels to show.
+        pixels = dict(zip(read.images, images, strict=False))
+        return captions, draw_captions(self.model, *read, texts, pixels)
 
     def caption_all(
         self, table_or_folder: PathLike, out: PathLike, *, overwrite: bool = False
@@ -111,12 +107,12 @@ class Run:
         check_output(out, path, self.config.data.path)
         # The headers of the training table need not be those of this one.
         columns = [self.config.data.columns]
-        if Columns() != columns[0] == self._stored.data.columns:
+        if Columns() != columns[0] == self._folder.config.data.columns:
             columns.append(Columns())
         count = self.model.module.images_per_example
-        bulk = read_input(path, self._file_source, count, columns, self._encoding_of_input)
+        bulk = read_input(path, self.model.source, count, columns, self._encoding_of_input)
         output = BulkOutput(out, bulk, run=self.path, overwrite=overwrite)
-        captions = BulkCaptioner(self.model, self._trained.params, self._file_source)(bulk, out)
+        captions = BulkCaptioner(self.model, self._params, self.model.source)(bulk, out)
         output.write(captions)
         failed = sum(bool(caption.error) for caption in captions)
         skipped = f", and skipped {failed:,} with a missing or broken file" if failed else ""
@@ -176,54 +172,27 @@ class Run:
         store_groups: bool = False,
     ) -> Evaluation:
         """With `quick`, computes the metrics that need no Java. VSE++ always gives its recalls."""
-        config, vocabulary, statistics, _, params = self._trained
-        if is_retrieval(config.model.name):
+        if is_retrieval(self.config.model.name):
             captioned = dataset.split(split).captioned()
-            recalls = Retriever(config, vocabulary, statistics).recalls(
-                params, dataset.pooled, captioned
+            recalls = Retriever.of_run(self._folder).recalls(
+                self._params, dataset.pooled, captioned
             )
             scores = Scores(recalls, len(captioned.examples), unpredicted=0, counted={})
-            return Evaluation(split, config.decode, {}, None, scores)
-        if (groups := self._groups_source()) == self._own_groups:
-            similarity = similarity_of(self._folder, self._stored, dataset, store=store_groups)
+            return Evaluation(split, self.config.decode, {}, None, scores)
+        if (groups := self._groups_source()) == self._folder.groups_source(self._folder.config):
+            similarity = similarity_of(
+                self._folder, self._folder.config, dataset, store=store_groups
+            )
         else:
             similarity = open_similarity(groups, dataset)
         evaluator = Evaluator(self.model, dataset, split, similarity)
-        return evaluator(params, evaluator.quick_metrics if quick else metrics, intervals=True)
-
-    def _read_files(self, files: Sequence[PathLike]) -> GroupedFiles:
-        model = self.model
-        count = model.module.images_per_example
-        if not files:
-            raise InputError("Name at least one image to describe.")
-        entries = [entry for own in self._file_source.open_files(files) for entry in own]
-        if count == 2 and len(entries) != 2:
-            raise InputError(
-                f"{self.path} describes changes, so it takes two images, before and after, "
-                f"not {len(entries)}."
-            )
-        if len(entries) > max(_MOST_AT_ONCE, len(files)):
-            raise InputError(
-                f"That is {len(entries):,} images, and the limit is {_MOST_AT_ONCE:,} at once. "
-                f"Use --input and --out, or name one image, as in {entries[0].address}."
-            )
-        features = Features.stack(list(read_all(self._file_source, entries)))
-        rows = np.arange(len(entries)).reshape(-1, count)
-        pooled = model.statistics.standardise(features.pooled())[rows[:, 0]]
-        groups = model.groups(rows, nearest_neighbours(pooled, model.neighbours_needed))
-        return GroupedFiles(features, groups, [entry.address for entry in entries])
-
-    def _describe(self, files: GroupedFiles) -> list[Caption]:
-        features, groups, names = files
-        texts = self.model.describe(self._trained.params, features, groups)
-        return [
-            Caption(tuple(names[row] for row in group[0]), text)
-            for group, text in zip(groups, texts, strict=True)
-        ]
+        return evaluator(
+            self._params, evaluator.quick_metrics if quick else metrics, intervals=True
+        )
 
     def _groups_source(self) -> Path | None:
         groups = self.config.data.groups
-        if groups in (None, self._stored.data.groups):
+        if groups in (None, self._folder.config.data.groups):
             return self._folder.groups_source(self.config)
         return as_path(str(groups))
 
@@ -239,46 +208,12 @@ class Run:
             del data["prepared"]
             return fingerprint([decode, config.seed, data, config.features.path, annotations])
 
-        own = conditions(self._stored, self._manifest["annotations"])
+        manifest = self._folder.read_manifest()
+        own = conditions(self._folder.config, manifest["annotations"])
         these = conditions(self.config, material.annotations)
-        if len({self._manifest.get("contents"), material.contents} - {None}) > 1:
+        if len({manifest.get("contents"), material.contents} - {None}) > 1:
             these = fingerprint([these, material.contents])  # Other photos under the same names.
         return self.path if these == own else self.path / "evaluations" / these[:8]
-
-    @functools.cached_property
-    def model(self) -> CaptionModel:
-        if is_retrieval(self.config.model.name):
-            raise InputError(
-                f"{self.path} is a run of VSE++, which writes no captions. It finds similar "
-                "photos for a captioner whose data.groups names it."
-            )
-        trained, spotter = self._trained, None
-        if self.config.decode.distinctiveness:
-            if not exists(self._folder.spotter_file):
-                raise self._lacks(self._folder.spotter_file, "distinctiveness")
-            spotter = WordSpotter.load(self._folder.spotter_file)
-        no_change = self._folder.read_no_change()
-        if self.config.decode.no_change_threshold and no_change is None:
-            raise self._lacks(self._folder.no_change_file, "decode.no_change_threshold")
-        return CaptionModel(
-            self.config, trained.vocabulary, trained.statistics, spotter, no_change or ()
-        )
-
-    def _lacks(self, file: Path, user: str) -> InputError:
-        return InputError(
-            f"{self.path} has no {file.name}, which {user} needs. This adds it, and repeats no "
-            f"training: python -m jaxcap.train --config {self._folder.config_file} "
-            f"--workdir {self.path}"
-        )
-
-    @functools.cached_property
-    def _file_source(self) -> FeatureSource:
-        """What reads a user's files. It needs none of those that the run was trained on."""
-        if is_precomputed(recipe := self._manifest["preprocessing"]):
-            return Importer(self.config.features, recipe)
-        features = open_features(self.config, self._folder.revision_of(self.config))
-        self._folder.check_same_features(features.recipe)
-        return features
 
 
 def load_run(path: PathLike, overrides: Overrides = (), *, trust_code: bool = False) -> Run:
@@ -290,7 +225,7 @@ def load_run(path: PathLike, overrides: Overrides = (), *, trust_code: bool = Fa
     folder = RunFolder(path)
     manifest = folder.read_manifest()
     config = load_config(folder.config_file, overrides, trust_code=trust_code)
-    config = settled_as(config, stored := load_config(folder.config_file))
+    config = settled_as(config, stored := folder.config)
     if is_precomputed(manifest["preprocessing"]) != (config.features.path is not None):
         raise InputError(
             f"{path} was trained on {manifest['backbone']['name']}, and a backbone and "

@@ -12,11 +12,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import safetensors.numpy
 import scipy.sparse
+from flax import struct
 from safetensors import SafetensorError
 
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import check_format_version, read_bytes, replacing
+from jaxcap.decoding.common import Step
+from jaxcap.decoding.word_contrast import with_bonus, word_bonus
+from jaxcap.features.grids import Features
 from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.metrics.names import SCORED_NEIGHBOURS
 from jaxcap.text.vocabulary import FIRST_WORD
 
 FORMAT_VERSION = 1
@@ -88,6 +93,18 @@ class WordSpotter(NamedTuple):
             raise InputError(
                 f"{file} is damaged. Remove it, and run the training command again."
             ) from None
+
+
+class WordContrast(struct.PyTreeNode):
+    """The `WordRule` that favours the words which fit a photo better than its neighbours."""
+
+    spotter: WordSpotter
+    distinctiveness: float = struct.field(pytree_node=False)
+    neighbours = SCORED_NEIGHBOURS
+
+    def wrap(self, step: Step, cache: Any, groups: Features, params: Any) -> tuple[Step, Any]:
+        rates = self.spotter.rates(groups.pooled()[:, : 1 + self.neighbours, 0])
+        return with_bonus(step, cache, word_bonus(rates, self.spotter.usual, self.distinctiveness))
 
 
 def _directions(x: Any) -> Any:

@@ -23,7 +23,7 @@ from jaxcap.base.files import (
     write_text,
 )
 from jaxcap.config import Config, dump_config, flatten, load_config
-from jaxcap.datasets.split_record import SplitRecord
+from jaxcap.datasets.holdout import SplitRecord
 from jaxcap.features.precomputed import describe_recipe, is_precomputed
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.migrations.settings import BEFORE_THE_VOCABULARY_KEY
@@ -76,6 +76,7 @@ class RunFolder:
 
     def refresh(self) -> None:
         """Makes a bucket or NFS show what another host has just written there."""
+        vars(self).pop("config", None)
         if in_bucket(self.path):
             buckets.forget_listings(self.path)
             return
@@ -135,7 +136,7 @@ class RunFolder:
         """Refuses a run of another config."""
         if not self.has_checkpoint:
             return  # Nothing would be lost, and the config may be what had to change.
-        stored, wanted = flatten(load_config(self.config_file)), flatten(config)
+        stored, wanted = flatten(self.config), flatten(config)
         changes = [
             f"{key} is {stored.get(key)} there and {wanted.get(key)} here"
             for key in stored | wanted
@@ -222,14 +223,31 @@ class RunFolder:
         )
         self.write_config(config)
 
-    def read_config(self) -> Config:
+    @functools.cached_property
+    def config(self) -> Config:
+        """Parsed on first use, since that imports JAX and the model."""
         return load_config(self.config_file)
+
+    def read_best(self) -> tuple[int, Any]:
+        """The step and the parameters of the best checkpoint."""
+        from jaxcap.runs.checkpoints import Checkpoints  # Imports JAX.
+
+        self.check_has_checkpoint()
+        with Checkpoints(self.checkpoints, read_only=True) as checkpoints:
+            return checkpoints.restore_best()
+
+    def lacks(self, file: Path, user: str) -> InputError:
+        return InputError(
+            f"{self.path} has no {file.name}, which {user} needs. This adds it, and repeats no "
+            f"training: python -m jaxcap.train --config {self.config_file} --workdir {self.path}"
+        )
+
+    def read_statistics(self) -> FeatureStatistics:
+        return FeatureStatistics.load(self.statistics_file)
 
     def read_vocabulary(self) -> Vocabulary:
         stored = BEFORE_THE_VOCABULARY_KEY | read_json(self.vocabulary_file)
-        return Vocabulary(
-            stored["words"], stored["by_characters"], self.read_config().data.verbatim
-        )
+        return Vocabulary(stored["words"], stored["by_characters"], self.config.data.verbatim)
 
     def read_no_change(self) -> list[str] | None:
         """The run's ways to say that nothing changed. None if it has no record of them."""
@@ -247,6 +265,7 @@ class RunFolder:
 
     def write_config(self, config: Config) -> None:
         write_text(self.config_file, dump_config(config))
+        vars(self).pop("config", None)
 
 
 def steps_in(checkpoints: Path) -> list[int]:

@@ -5,9 +5,9 @@ import logging
 
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import exists
-from jaxcap.config import Config, load_config
+from jaxcap.config import Config
 from jaxcap.datasets import Dataset
-from jaxcap.datasets.split_record import SplitRecord
+from jaxcap.datasets.holdout import SplitRecord
 from jaxcap.features.division import Precedent
 from jaxcap.features.preparation import read_undivided
 from jaxcap.migrations.splits import as_the_run_divided
@@ -38,7 +38,7 @@ class RunSplit:
 
     def _recover(self, dataset: Dataset) -> Dataset | None:
         """From the run's own data if that is still in its place, or else from `dataset`."""
-        stored = load_config(self._folder.config_file)
+        stored = self._folder.config
         annotations = self._folder.read_manifest()["annotations"]
         if stored.data.path not in (None, self._config.data.path):
             with contextlib.suppress(InputError, OSError):

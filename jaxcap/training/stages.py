@@ -7,17 +7,21 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeGuard
 
+import jax
+import numpy as np
+from flax import traverse_util
+
 from jaxcap.base.errors import InputError, suggest
 from jaxcap.base.files import absolute, as_path, copy_file, copy_tree, in_bucket, remove_tree
 from jaxcap.batches.groups import FixedGroups
-from jaxcap.config import Config, load_config
+from jaxcap.config import Config
 from jaxcap.config.loading import load_stage_config, settled_as, with_values
 from jaxcap.config.registry import is_retrieval
 from jaxcap.config.sources import shipped_names
 from jaxcap.config.validation import check_config
 from jaxcap.datasets import Dataset
 from jaxcap.devices import hosts, parallel
-from jaxcap.inference.similar_photos import check_is_vsepp
+from jaxcap.inference.retriever import check_is_vsepp
 from jaxcap.runs.folder import RunFolder
 
 logger = logging.getLogger(__name__)
@@ -65,7 +69,7 @@ def as_resumed(config: Config, folder: RunFolder) -> Config:
     if not (folder.holds_run and folder.has_checkpoint):
         return config
     folder.read_manifest()
-    stored = load_config(folder.config_file)
+    stored = folder.config
 
     def kept(old: str | None, new: str | None) -> str | None:
         if not (old and new):
@@ -74,10 +78,6 @@ def as_resumed(config: Config, folder: RunFolder) -> Config:
         return old if is_place and as_path(old).name == as_path(new).name else new
 
     groups = kept(stored.data.groups, config.data.groups)
-    if stored.data.groups is None and groups in shipped_names():
-        # The run may be older than its shipped config's VSE++.
-        logger.info("%s groups photos by their features, and goes on doing so.", folder.path)
-        groups = None
     start = kept(stored.train.init_from, config.train.init_from)
     return with_values(
         settled_as(config, stored), {"data.groups": groups, "train.init_from": start}
@@ -185,7 +185,7 @@ def _find(name: str | None, key: str, config: Config) -> Stage:
 
 def _check_same_model(config: Config, earlier: RunFolder) -> None:
     earlier.check_has_checkpoint()
-    stored = load_config(earlier.config_file).model
+    stored = earlier.config.model
     sizes = {key: value for key, value in stored.options.items() if type(value) is int}
     ours = {"name": config.model.name, **config.model.options}
     for key, value in ({"name": stored.name} | sizes).items():
@@ -205,7 +205,7 @@ def _is_run_of(run: RunFolder, stage: Config, prepared: Mapping[str, Any]) -> bo
     """Whether `run` is the VSE++ that `stage` would train, wherever its data lay."""
     if not run.has_checkpoint:
         return False
-    stored, manifest = load_config(run.config_file), run.read_manifest()
+    stored, manifest = run.config, run.read_manifest()
     stage = settled_as(stage, stored)
     data = dataclasses.replace(stored.data, path=stage.data.path, prepared=stage.data.prepared)
     return dataclasses.replace(stored, data=data, features=stage.features) == stage and all(
@@ -222,3 +222,27 @@ def _copy(source: Path, target: Path) -> None:
         copy_tree(source, target)
     else:
         copy_file(source, target)
+
+
+def inherit(earlier: Any, growth: tuple[int, int], fresh: Any) -> Any:
+    """`fresh` with the `earlier` parameters, except for new modules and new words.
+
+    `growth` is the size of the earlier vocabulary, and that of the new one.
+    """
+    inherited, params = traverse_util.flatten_dict(earlier), {}
+    for path, start in traverse_util.flatten_dict(jax.device_get(fresh)).items():
+        params[path] = np.array(start)
+        if (old := inherited.get(path)) is None:
+            continue
+        sizes = list(zip(old.shape, start.shape, strict=False))
+        if old.ndim != start.ndim or any(a != b and (a, b) != growth for a, b in sizes):
+            raise InputError(
+                f"{'/'.join(path)} has the shape {old.shape} in the run of train.init_from and "
+                f"{start.shape} here. Use that run's model keys."
+            )
+        params[path][tuple(map(slice, old.shape))] = old
+    if new := sorted({"/".join(path[:-1]) for path in params.keys() - inherited.keys()}):
+        logger.info("These parts are new, and start untrained: %s", ", ".join(new))
+    if lost := sorted({"/".join(path[:-1]) for path in inherited.keys() - params.keys()}):
+        logger.warning("This config has no use for the earlier run's %s.", ", ".join(lost))
+    return traverse_util.unflatten_dict(params)

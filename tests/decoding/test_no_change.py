@@ -1,5 +1,6 @@
 import numpy as np
 
+from jaxcap.decoding import Hypotheses
 from jaxcap.decoding.no_change import unless_unchanged, wording_probabilities
 from jaxcap.text.vocabulary import END, PAD
 from tests.reference import assert_close, normal
@@ -15,7 +16,8 @@ def test_a_wordings_probability_is_the_product_over_its_words_and_its_end():
 
 
 def test_the_wordings_decide_together_and_identical_images_never_differ():
-    searched = np.tile([7, 7, 7, END], (3, 1))
+    searched = Hypotheses(np.tile([7, 7, 7, END], (3, 1)), np.log([0.5] * 3))
     probabilities = np.array([[0.2, 0.25], [0.3, 0.01], [0.02, 0.01]])
     chosen = unless_unchanged(searched, WORDINGS, probabilities, 0.4, np.array([0, 0, 1], bool))
-    assert chosen.tolist() == [[5, 6, END, PAD], [7, 7, 7, END], [4, END, PAD, PAD]]
+    assert_close(np.exp(chosen.log_probability), [0.25, 0.5, 0.02])
+    assert chosen.tokens.tolist() == [[5, 6, END, PAD], [7, 7, 7, END], [4, END, PAD, PAD]]

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from jaxcap.decoding import beam_search, greedy_search, sample
+from jaxcap.text.tokenizing import SpecialIds
 from jaxcap.text.vocabulary import END, FIRST_WORD, PAD, START, UNKNOWN
 from tests.reference import assert_close, normal, softmax
 
@@ -121,3 +122,16 @@ def test_beams_over_a_large_vocabulary_are_those_of_a_plain_search():
             kept = sorted(grown + [beam for beam in kept if END in beam[1]], reverse=True)[:beams]
         assert [unpadded(tokens) for tokens in found.tokens[example]] == [c for _, c in kept]
         assert_close(found.log_probability[example], [total for total, _ in kept])
+
+
+@pytest.mark.parametrize("search", [greedy_search, beam_search])
+def test_a_tokenizer_may_have_other_special_ids(search):
+    special = SpecialIds(pad=5, start=4, end=3, others=(2,))
+
+    def step(cache, latest, position):
+        # It prefers the ids that no caption may hold, and then counts 0, 1 and ends.
+        wanted = jnp.select([latest == 4, latest == 0], [0, 1], 3)
+        return 9.0 * jax.nn.one_hot(wanted, 6) + 20.0 * (jnp.arange(6) == 2), cache
+
+    found = search(step, jnp.zeros((1, 1)), 4, special=special)
+    assert found.tokens[0, 0].tolist() == [0, 1, 3, 5, 5]

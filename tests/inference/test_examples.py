@@ -15,19 +15,16 @@ from PIL import Image
 from jaxcap.cli import main
 from jaxcap.config import ModelConfig
 from jaxcap.datasets import Example
-from jaxcap.datasets.split_record import SplitRecord
+from jaxcap.datasets.holdout import SplitRecord
 from jaxcap.features.grids import Features
 from jaxcap.features.preparation import open_inputs, prepare
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.inference.attention import read_attention
 from jaxcap.inference.caption_model import CaptionModel
-from jaxcap.inference.example_choice import choose_typical, choose_worst, judge
-from jaxcap.inference.examples import draw_captions
+from jaxcap.inference.examples import choose_typical, choose_worst, draw_captions, judge
 from jaxcap.inference.run import load_run
-from jaxcap.inference.trained import Trained
 from jaxcap.models import Captioner, Decoded, Encoding
 from jaxcap.report.gallery import Gallery, Outcome
-from jaxcap.runs.folder import RunFolder
 from jaxcap.text.vocabulary import START, Vocabulary
 from jaxcap.training.results import finish
 from tests.report.stored import texts
@@ -113,7 +110,7 @@ def blind_model(run, attention, words, verbatim=False):
         model=ModelConfig(f"{__name__}:Blind", {"attention": attention}),
         data=dataclasses.replace(run.config.data, verbatim=verbatim),
     )
-    return CaptionModel(config, Vocabulary(words), FeatureStatistics(np.zeros(5), np.ones(5)))
+    return CaptionModel(config, Vocabulary(words), FeatureStatistics(np.zeros(5), np.ones(5)), {})
 
 
 STORE = Features.whole(np.zeros((1, 2, 2, 5), np.float16))
@@ -123,13 +120,13 @@ ALONE = np.zeros((1, 1, 1), int)
 @pytest.mark.parametrize("attention", ["none", "unknown"])
 def test_a_captioner_without_known_attention_still_gets_a_figure(group_run, tmp_path, attention):
     model = blind_model(group_run, attention, ["a", "wall"])
-    figure = draw_captions(model, {}, STORE, ALONE, [tmp_path / "missing.jpg"], ["a wall"])
+    figure = draw_captions(model, STORE, ALONE, [tmp_path / "missing.jpg"], ["a wall"])
     assert texts(figure) == ["a wall"]
 
 
 def test_each_verbatim_piece_gets_the_attention_of_the_step_that_wrote_it(group_run):
     model = blind_model(group_run, "tokens", ["A", "(\t", "Wall", "\t)"], verbatim=True)
-    (found,) = read_attention(model, {}, STORE.take(ALONE), ["A (Wall)"])
+    (found,) = read_attention(model, STORE.take(ALONE), ["A (Wall)"])
     assert found.words == ["A", "(", "Wall", ")"]
     assert found.arrays["regions"][:, 0, 0].tolist() == [START, 4, 5, 6]
 
@@ -138,16 +135,20 @@ def test_a_turned_photo_is_drawn_upright(group_run, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.new("RGB", (640, 320)).save(photo := tmp_path / "turned.jpg", exif=exif)
-    figure = draw_captions(blind_model(group_run, "none", ["a"]), {}, STORE, ALONE, [photo], ["a"])
+    figure = draw_captions(blind_model(group_run, "none", ["a"]), STORE, ALONE, [photo], ["a"])
     assert figure.axes[0].images[0].get_array().shape == (320, 160, 3)
 
 
 def test_cycle_weights_are_left_out_when_the_module_was_not_trained(change_run):
-    config, vocabulary, statistics, _, params = Trained.load(RunFolder(change_run.path))
+    trained = change_run.model
+    config, params = trained.config, trained.params
     config = dataclasses.replace(config, loss=dataclasses.replace(config.loss, cycle=0.0))
-    store = Features.whole(np.ones((2, 8, 8, len(statistics.mean)), np.float16))
-    model, groups = CaptionModel(config, vocabulary, statistics), np.array([[[0, 1]]])
-    figure = draw_captions(model, params, store, groups, ["a", "b"], ["nothing has changed"])
+    store = Features.whole(np.ones((2, 8, 8, len(trained.statistics.mean)), np.float16))
+    model, groups = (
+        CaptionModel(config, trained.vocabulary, trained.statistics, params),
+        np.array([[[0, 1]]]),
+    )
+    figure = draw_captions(model, store, groups, ["a", "b"], ["nothing has changed"])
     assert {"Attention, after", "difference", "nothing"} <= set(texts(figure))
     assert "cycle module" not in texts(figure)
 

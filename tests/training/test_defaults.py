@@ -14,7 +14,7 @@ from jaxcap.features.opening import open_material
 from jaxcap.features.split import Split
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.neighbours import stored_in
-from jaxcap.training.lengths import with_lengths
+from jaxcap.training.data import with_lengths
 from jaxcap.training.unchanged_pairs import find_wordings, with_identical_pairs
 from tests import toys
 
@@ -92,14 +92,14 @@ def test_captioning_multiplies_in_full_float32_on_any_device(change_run, monkeyp
     def trace(function, devices):
         def run(weights, batch):
             programs.append(jax.jit(function).lower(weights, batch).as_text())
-            return np.full((len(batch[1]), 2), 0)
+            return np.full((len(batch[1]), 2), 0), np.zeros(len(batch[1]))
 
         return run
 
     monkeypatch.setattr("jaxcap.devices.parallel.map_in_parallel", trace)
     grids = Features.whole(np.zeros((2, 8, 8, 64), np.float16))
     run = load_run(change_run.path)
-    run.model.describe(run._trained.params, grids, np.array([[[0, 1]]]))
+    run.model.generate(grids, np.array([[[0, 1]]]))
     products = [
         line
         for line in programs[0].splitlines()

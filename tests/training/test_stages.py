@@ -10,10 +10,9 @@ import pytest
 
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.devices import parallel
-from jaxcap.inference.caption_model import CaptionModel
-from jaxcap.inference.trained import Trained
+from jaxcap.inference.caption_model import CaptionModel, Sentence
 from jaxcap.runs.folder import RunFolder
-from jaxcap.training.warm_start import inherit
+from jaxcap.training.stages import inherit
 from tests import toys
 from tests.training.test_fit import latest_params, read
 
@@ -140,11 +139,11 @@ def test_another_size_than_the_earlier_runs_is_refused(group_run, group_config, 
 
 
 def test_new_words_and_modules_start_fresh_and_the_rest_is_inherited(change_run):
-    earlier = Trained.load(RunFolder(change_run.path))
+    earlier = change_run.model
     size = len(earlier.vocabulary)
     fresh = jax.tree.map(np.zeros_like, earlier.params) | {"extra": {"kernel": np.ones(2)}}
     fresh["speaker"]["logits"]["kernel"] = np.full((16, size + 2), 7, np.float32)
-    params = inherit(earlier, size + 2, fresh)
+    params = inherit(earlier.params, (size, size + 2), fresh)
     np.testing.assert_equal(params["encoder"], earlier.params["encoder"])
     np.testing.assert_equal(params["extra"], fresh["extra"])
     old, new = np.split(params["speaker"]["logits"]["kernel"], [size], axis=1)
@@ -188,7 +187,7 @@ def test_a_model_that_says_one_thing_is_warned_of(change_run, tmp_path, caplog, 
     fit(change_run.config, run)
     assert "Nearly all" not in caplog.text
     monkeypatch.setattr(
-        CaptionModel, "describe", lambda *args, **_: ["nothing has changed"] * len(args[3])
+        CaptionModel, "generate", lambda *args: [Sentence("nothing has changed", 1)] * len(args[2])
     )
     fit(change_run.config, run)
     assert "Nearly all outputs are the same: 11 of the 11 test captions" in caplog.text
