@@ -17,9 +17,8 @@ import numpy as np
 from endurance import anonymous_megabytes
 
 from jaxcap import load_config
-from jaxcap.batches.batch import Batch
 from jaxcap.batches.pipeline import training_batches
-from jaxcap.batches.sampler import Sampler
+from jaxcap.batches.sampler import Batch, Sampler
 from jaxcap.config import Config
 from jaxcap.datasets import Example
 from jaxcap.devices import parallel

@@ -32,6 +32,6 @@ def caption_weights(
             [captions[photo] for photo in similar],
             np.repeat(places.reshape(len(counts), -1), counts, axis=0),
         )
-        for commonness in np.split(scores.mean(1), np.cumsum(counts)[:-1]):
-            weights.append(1 + strength * (1 - commonness / (commonness.max() + 1e-8)))
+        for shared in np.split(scores.mean(1), np.cumsum(counts)[:-1]):
+            weights.append(1 + strength * (1 - shared / (shared.max() + 1e-8)))
     return weights

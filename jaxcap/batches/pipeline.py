@@ -6,9 +6,8 @@ import jax
 import numpy as np
 
 from jaxcap.base.quiet_tensorflow import tf
-from jaxcap.batches.batch import Batch
 from jaxcap.batches.resident import make_resident
-from jaxcap.batches.sampler import Sampler
+from jaxcap.batches.sampler import Batch, Sampler
 from jaxcap.devices import hosts
 
 _BATCHES_AHEAD = 2

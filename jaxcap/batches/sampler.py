@@ -6,21 +6,33 @@ All of it follows from the seed and the step, so resuming needs no saved iterato
 import functools
 import itertools
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxcap.base.errors import InputError
-from jaxcap.batches.batch import Batch
 from jaxcap.batches.caption_weights import caption_weights
 from jaxcap.batches.groups import CANDIDATES, Similarity, by_features, draw_groups
 from jaxcap.config import Config
 from jaxcap.features.grids import Features, FeatureStore
 from jaxcap.features.split import Split
 from jaxcap.metrics.names import SCORED_NEIGHBOURS
-from jaxcap.text.vocabulary import PAD, Vocabulary, padded_captions
+from jaxcap.text.tokenizing import Tokenizer
+from jaxcap.text.vocabulary import Vocabulary, padded_captions
 
 _ORDER_STREAM, _CAPTION_STREAM = range(2)
 _WHOLE = slice(None)
+
+
+class Batch(NamedTuple):
+    """NumPy or JAX arrays over B examples, in which the members of a group are adjacent."""
+
+    features: Features  # Of [B, images].
+    captions: Any  # [B, K, T] token ids, without the start token, and padded.
+    word_sets: Any  # [B, V]: which words occur in any caption of the example.
+    is_target: Any  # [B]: False for a photo that is present only as a neighbour.
+    examples: Any  # [B]: each one's place in the sampler's split.
+    caption_weights: Any = None  # [B, K], unless all captions count alike.
 
 
 class Sampler:
@@ -31,14 +43,17 @@ class Sampler:
         config: Config,
         split: Split,
         features: FeatureStore,
-        vocabulary: Vocabulary,
+        vocabulary: Tokenizer,
         similarity: Similarity = by_features,
     ):
-        self._config, self._vocabulary_size = config, len(vocabulary)
+        self._config, self._tokenizer = config, vocabulary
         self.features, self.batch_size = features, config.train.batch_size
-        words_of = vocabulary.split
         captions = [
-            [vocabulary.encode(words) for words in map(words_of, example.captions) if words]
+            [
+                ids
+                for text in example.captions
+                if text.strip() and (ids := vocabulary.tokenize(text))
+            ]
             for example in split.examples
         ]
         usable = [index for index, encoded in enumerate(captions) if encoded]
@@ -63,11 +78,7 @@ class Sampler:
         self.caption_weights: list[np.ndarray] | None = None
         # The self-critical reward has weights of its own, in the scorer's words.
         if (strength := config.train.caption_weighting) and config.train.objective == "likelihood":
-            # In the model's vocabulary, all rare words would be one common word.
-            texts = [list(filter(None, map(words_of, e.captions))) for e in self.split.examples]
-            every = Vocabulary.build(itertools.chain(*texts))
-            spelled = [list(map(every.encode, own)) for own in texts]
-            self.caption_weights = caption_weights(spelled, self.similar, strength)
+            self.caption_weights = caption_weights(self._in_full(), self.similar, strength)
 
     @functools.cached_property
     def similar(self) -> np.ndarray:
@@ -109,20 +120,30 @@ class Sampler:
         # Drawn for the whole batch, so that they do not depend on how it is shared.
         orders = [rng.permutation(len(self.captions[example])) for example in examples][share]
         examples, is_target = examples[share], is_target[share]
-        captions = np.full((len(examples), count, self._length), PAD, np.int32)
-        word_sets = np.zeros((len(examples), self._vocabulary_size), bool)
+        special = self._tokenizer.special
+        captions = np.full((len(examples), count, self._length), special.pad, np.int32)
+        word_sets = np.zeros((len(examples), len(self._tokenizer)), bool)
         weights = np.ones((len(examples), count), np.float32)
         for place, example in enumerate(examples):
             available = self.captions[example]
             word_sets[place, list(itertools.chain(*available))] = True
             chosen = [available[choice] for choice in orders[place][:count]]
-            captions[place, : len(chosen)] = padded_captions(chosen, self._length)
+            captions[place, : len(chosen)] = padded_captions(chosen, self._length, special)
             if self.caption_weights:
                 weights[place, : len(chosen)] = self.caption_weights[example][orders[place][:count]]
         batch = Batch(
             Features(None, None), captions, word_sets, is_target, examples.astype(np.int32)
         )
         return batch._replace(caption_weights=weights) if self.caption_weights else batch
+
+    def _in_full(self) -> list[list[list[int]]]:
+        """The captions with their rare words, which a `Vocabulary` takes for one common word."""
+        if not isinstance(self._tokenizer, Vocabulary):
+            return self.captions
+        words_of = self._tokenizer.split
+        texts = [list(filter(None, map(words_of, e.captions))) for e in self.split.examples]
+        every = Vocabulary.build(itertools.chain(*texts))
+        return [list(map(every.encode, own)) for own in texts]
 
     def _groups(self, skip: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for epoch in itertools.count():

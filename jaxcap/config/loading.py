@@ -9,16 +9,17 @@ import yaml
 
 from jaxcap.base.errors import InputError, suggest
 from jaxcap.base.files import PathLike, as_path, exists
-from jaxcap.config.schema import PAIR_DEFAULTS, Config
+from jaxcap.base.ranges import NonNegative
+from jaxcap.config.schema import PAIR_DEFAULTS, Config, keys_that, own_terms
 from jaxcap.config.sources import Setting, read_layers, read_override
-from jaxcap.config.trust import STAGE_KEYS, check_may_import, import_code_of
+from jaxcap.config.trust import STAGE_KEYS, import_code, import_code_of
 from jaxcap.config.values import is_whole_number, parse_value, without_none
 
 Overrides = Sequence[str] | Mapping[str, Any]
 Layer = dict[str, Setting]
 
 LENGTH_KEYS = ("data.max_caption_length", "decode.max_length")  # None takes them from the data.
-_NOT_KEYS = ("options", "implied", "has_foreign_stages")
+_NOT_KEYS = ("options", "own_weights", "implied", "has_foreign_stages")
 
 
 def load_config(
@@ -29,8 +30,8 @@ def load_config(
     Args:
       name_or_file: For example `"quickstart"` or `"my_run.yaml"`.
       overrides: For example `["train.steps=100"]` or `{"train.steps": 100}`.
-      trust_code: Whether to import the modules that runs name as their models: the run whose
-        config this is, and those in `train.init_from` and `data.groups`.
+      trust_code: Whether to import the modules that runs name: the run whose config this is,
+        and those in `train.init_from` and `data.groups`.
     """
     layers = [*read_layers(name_or_file), parse_overrides(overrides)]
     if trust_code:
@@ -87,12 +88,17 @@ def flatten(config: Config) -> dict[str, Any]:
 
 
 def _from_layers(layers: Sequence[Layer], source: PathLike) -> Config:
+    import_code({key: setting for key in keys_that("code") if (setting := _last(layers, key))})
     name = _last(layers, "model.name") or Setting(None, str(source))
-    options = _model_options(name)
+    options, terms = _model_options(name), _own_terms(_last(layers, "loss.terms"))
     types = dict(_key_types(Config))
     types |= {f"model.{key}": option.type for key, option in options.items()}
+    types |= {f"loss.{term}": NonNegative for term in terms}
 
-    values = _parse_settings(_merged(layers, name.text, types), types)
+    settings = _merged(layers, name.text, types)
+    import_code(settings)  # The run to start from may have brought a backbone.
+    values = _parse_settings(settings, types)
+    values["loss.own_weights"] = tuple((term, values.get(f"loss.{term}", 1.0)) for term in terms)
     chosen = {key: values.get(f"model.{key}", option.default) for key, option in options.items()}
     if missing := [key for key, value in chosen.items() if value is dataclasses.MISSING]:
         raise InputError(f"{name.place}: {name.text} has no default for {missing[0]}. Set it.")
@@ -136,13 +142,24 @@ def _model_options(name: Setting) -> Mapping[str, Any]:
     # The models import JAX, which most users of this package's types do not need.
     from jaxcap.config import registry
 
-    check_may_import(name)
     try:
         if not name.text:
             raise InputError(f"model.name is not set. {suggest('', registry.MODELS)}")
         return registry.options_of(name.text)
     except InputError as error:
         raise InputError(f"{name.place}: {error}") from None
+
+
+def _own_terms(listed: Setting | None) -> list[str]:
+    from jaxcap.config import registry
+
+    if listed is None:
+        return []
+    try:
+        registry.check_own_terms(listed.text)
+    except InputError as error:
+        raise InputError(f"{listed.place}: {error}") from None
+    return list(own_terms(listed.text))
 
 
 def _merged(layers: Sequence[Layer], model: str | None, types: Mapping[str, Any]) -> Layer:
@@ -153,6 +170,10 @@ def _merged(layers: Sequence[Layer], model: str | None, types: Mapping[str, Any]
         if name and name.text != settings.get("model.name", name).text:
             # Another model keeps the inherited keys that it shares.
             settings = {k: v for k, v in settings.items() if k in types or k[:6] != "model."}
+        if "loss.terms" in layer and "loss.terms" in settings:
+            # A term that is no longer listed takes its weight with it.
+            listed = {f"loss.{term}" for term in own_terms(settings["loss.terms"].text)}
+            settings = {k: v for k, v in settings.items() if k in types or k not in listed}
         if (start := layer.get("train.init_from")) and start.text:
             settings |= _fixed_by_weights(as_path(start.text), model, types)
         settings |= layer
@@ -177,6 +198,7 @@ def _fixed_by_weights(run: Path, model: str | None, types: Mapping[str, Any]) ->
 def _as_sections(config: Config) -> dict[str, Any]:
     model = {"name": config.model.name, **config.model.options}
     sections = dataclasses.asdict(config) | {"model": model}
+    sections["loss"] |= dict(sections["loss"].pop("own_weights"))
     return {name: section for name, section in sections.items() if name not in _NOT_KEYS}
 
 

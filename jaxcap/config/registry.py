@@ -1,19 +1,19 @@
-"""The models that `model.name` can choose. A model's fields are its config keys."""
+"""The models, loss terms and rewards that a config can name. A model's fields are its keys."""
 
 import dataclasses
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, get_type_hints
 
 import flax.linen as nn
 
 from jaxcap.base.errors import InputError, suggest
 from jaxcap.base.imports import import_named, is_address
-from jaxcap.config.schema import ModelConfig
+from jaxcap.config.schema import LossConfig, ModelConfig, TrainConfig, entries_of, own_terms
 from jaxcap.config.values import is_parsable
+from jaxcap.losses.terms import Term
 from jaxcap.models.captioner import Captioner
-from jaxcap.models.change.captioner import ChangeCaptioner
-from jaxcap.models.change.encoder import ChangeEncoder
+from jaxcap.models.change.captioner import ChangeCaptioner, ChangeEncoder
 from jaxcap.models.image.vsepp import VSEPP
 
 # A change encoder stands for the captioner that joins it to the shared speaker.
@@ -29,6 +29,11 @@ MODELS = {
 }
 
 _NOT_OPTIONS = {"name", "parent", "vocabulary_size", "encoder"}
+# What training logs beside the terms.
+_NOT_TERMS = {
+    *("loss", "gradient_norm", "learning_rate", "attention_spread"),
+    *("cross_entropy", "self_critical", "reward", "unfinished"),
+}
 
 
 class Option(NamedTuple):
@@ -56,6 +61,45 @@ def build_model(config: ModelConfig, vocabulary_size: int) -> Any:
         encoder = module(**_chosen(module, config.options))
         return ChangeCaptioner(vocabulary_size, encoder, **_chosen(ChangeCaptioner, config.options))
     return module(vocabulary_size, **config.options)
+
+
+def terms_of(config: LossConfig) -> dict[str, Term]:
+    """The terms that are switched on, but for those that the model sows."""
+    own = own_terms(config.terms)
+    names = [name for name in config.auxiliary if name not in config.sown]
+    return {name: _find_term(own.get(name, f"jaxcap.losses.terms:{name}")) for name in names}
+
+
+def check_own_terms(listed: str | None) -> None:
+    taken = _NOT_TERMS | set(dir(LossConfig))
+    for entry in entries_of(listed):
+        if not (is_address(entry) or entry.isidentifier()):
+            raise InputError(f"loss.terms cannot hold {entry!r}. Write module:function.")
+        if (name := entry.rpartition(":")[2]) in taken:
+            raise InputError(f"loss.terms: the name {name} is taken. Give your term another.")
+        taken.add(name)
+        if is_address(entry):
+            _find_term(entry)
+
+
+def reward_of(config: TrainConfig) -> Callable | None:
+    """A user's reward for self-critical training, if the config names one."""
+    if config.reward is None:
+        return None
+    found = import_named(config.reward, "train.reward") if is_address(config.reward) else None
+    if not callable(found):
+        raise InputError(
+            f"train.reward={config.reward} names no function. Write module:function, or null for "
+            "CIDEr."
+        )
+    return found
+
+
+def _find_term(address: str) -> Term:
+    if not isinstance(found := import_named(address, "loss.terms"), Term):
+        module, _, name = address.partition(":")
+        raise InputError(f"the module {module} has no function {name} under @jaxcap.losses.term().")
+    return found
 
 
 def _find(name: str) -> Any:

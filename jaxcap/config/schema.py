@@ -104,6 +104,8 @@ class ModelConfig:
 
 @dataclass(frozen=True)
 class LossConfig:
+    """The weight of each term. A paper's is the one of that name in `jaxcap.losses.terms`."""
+
     label_smoothing: Fraction = 0.0
     cycle: NonNegative = 0.0
     sparsity: NonNegative = 0.0
@@ -111,11 +113,38 @@ class LossConfig:
     memory_classification: NonNegative = 0.0
     decorrelation: NonNegative = 0.0
     contrast: NonNegative = 0.0
+    terms: str | None = _key(None, "code")  # A user's own, as `own_terms` reads them.
+    own_weights: tuple[tuple[str, float], ...] = ()  # No key itself: each is one, `loss.NAME`.
+
+    def __getattr__(self, name: str) -> float:
+        if name not in (own := dict(vars(self).get("own_weights", ()))):
+            raise AttributeError(f"There is no key loss.{name}.")
+        return own[name]
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Of every term besides the main one. A user's own is 1 unless it is set."""
+        papers = {f.name: getattr(self, f.name) for f in fields(self) if f.type is NonNegative}
+        return papers | dict.fromkeys(own_terms(self.terms), 1.0) | dict(self.own_weights)
 
     @property
     def auxiliary(self) -> list[str]:
-        """The terms besides cross-entropy that are switched on."""
-        return [name for name, value in vars(self).items() if value and name != "label_smoothing"]
+        """Those of them that are switched on."""
+        return [name for name, weight in self.weights.items() if weight]
+
+    @property
+    def sown(self) -> list[str]:
+        """The terms that the model computes itself."""
+        return [name for name, entry in own_terms(self.terms).items() if name == entry]
+
+
+def own_terms(listed: str | None) -> dict[str, str]:
+    """The entries of `loss.terms` by name. Each is `module:NAME`, or the NAME of a sown loss."""
+    return {entry.rpartition(":")[2]: entry for entry in entries_of(listed)}
+
+
+def entries_of(listed: str | None) -> list[str]:
+    return [entry.strip() for entry in (listed or "").split(",") if entry.strip()]
 
 
 @dataclass(frozen=True)
@@ -138,6 +167,7 @@ class TrainConfig:
     patience: Count | None = _key(None, "resumable")
     init_from: str | None = _key(None, "stage", "path")
     objective: Literal["likelihood", "self_critical"] = "likelihood"
+    reward: str | None = _key(None, "code")  # A user's `module:function`. None is CIDEr.
     candidates: Literal["sample", "beam"] = "sample"
     baseline: Literal["mean", "greedy"] = "mean"
     decay: Literal["cosine", "inverse_sqrt"] = "cosine"

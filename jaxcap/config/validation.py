@@ -2,13 +2,18 @@
 
 from jaxcap.base.errors import InputError, suggest
 from jaxcap.config import Config, flatten
-from jaxcap.config.registry import build_model, images_per_example, is_retrieval
+from jaxcap.config.registry import (
+    build_model,
+    images_per_example,
+    is_retrieval,
+    reward_of,
+    terms_of,
+)
 from jaxcap.config.schema import keys_that
 from jaxcap.datasets import Dataset
 from jaxcap.metrics import METRICS
 from jaxcap.metrics.names import RECALLS, quick_metrics
 
-_GROUP_LOSSES = ("distinctive_words", "memory_classification")
 _KINDS = {1: "single photos", 2: "before-and-after pairs"}
 
 
@@ -77,8 +82,13 @@ def _check_objective(config: Config) -> None:
         raise InputError("train.decay=inverse_sqrt has no end. Set train.decay_steps=null.")
     if images_per_example(config.model.name) == 2 and config.data.groups:
         raise InputError("data.groups finds similar photos, not pairs. Set it to null.")
-    if is_retrieval(config.model.name) and (config.data.groups or train.objective != "likelihood"):
-        raise InputError("VSE++ has its own loss. Leave out train.objective and data.groups.")
+    is_for_captioner = config.data.groups or config.loss.terms or train.objective != "likelihood"
+    if is_retrieval(config.model.name) and is_for_captioner:
+        raise InputError(
+            "VSE++ has its own loss. Leave out train.objective, loss.terms and data.groups."
+        )
+    if reward_of(train) and train.objective != "self_critical":
+        raise InputError("train.reward needs train.objective=self_critical. Set that, or null.")
     if train.objective != "self_critical":
         if train.similarity_penalty:
             raise InputError(
@@ -100,10 +110,11 @@ def _check_objective(config: Config) -> None:
 
 def _check_model(config: Config) -> None:
     model = build_model(config.model, vocabulary_size=1)
-    for name in config.loss.auxiliary:
-        if name not in model.auxiliary_losses:
+    terms = terms_of(config.loss)
+    for name, term in terms.items():
+        if term.needs_model and name not in model.auxiliary_losses:
             raise InputError(f"The model {config.model.name} has no loss.{name}. Set it to 0.")
-    needs_groups = model.uses_groups or any(name in _GROUP_LOSSES for name in config.loss.auxiliary)
+    needs_groups = model.uses_groups or any(term.needs_groups for term in terms.values())
     if needs_groups and config.data.group_size == 1:
         raise InputError(
             "Group attention and GdisCap's losses compare similar photos. Set data.group_size "

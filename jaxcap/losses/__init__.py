@@ -1,18 +1,18 @@
-"""The papers' losses as pure functions. Each returns unreduced values."""
+"""The papers' losses as pure functions that return unreduced values, and what makes a term."""
 
-from jaxcap.losses.change import cycle_loss, sparsity_loss
-from jaxcap.losses.dirl import contrast_loss, decorrelation_loss
+from jaxcap.losses.change import contrast_loss, cycle_loss, decorrelation_loss, sparsity_loss
 from jaxcap.losses.distinctive import (
     adaptive_weight,
     distinctive_word_loss,
     distinctive_words,
+    hardest_negative_loss,
     memory_classification_loss,
 )
-from jaxcap.losses.retrieval import hardest_negative_loss
-from jaxcap.losses.self_critical import self_critical_loss
-from jaxcap.losses.tokens import cross_entropy
+from jaxcap.losses.terms import Outputs, term
+from jaxcap.losses.tokens import cross_entropy, self_critical_loss
 
 __all__ = [
+    "Outputs",
     "adaptive_weight",
     "contrast_loss",
     "cross_entropy",
@@ -24,4 +24,5 @@ __all__ = [
     "memory_classification_loss",
     "self_critical_loss",
     "sparsity_loss",
+    "term",
 ]

@@ -1,18 +1,23 @@
-"""GdisCap's auxiliary losses. Shapes: S photos in a group, T tokens, V words."""
+"""GdisCap's auxiliary losses, and that of the VSE++ through which it finds similar photos.
+
+Shapes: B photos or captions, S photos in a group, J candidates, T tokens, V words, D width.
+"""
 
 import jax
 import jax.numpy as jnp
 
-from jaxcap.text.vocabulary import FIRST_WORD
+from jaxcap.text.tokenizing import SpecialIds
+from jaxcap.text.vocabulary import WORD_IDS
 
 
-def distinctive_words(word_sets: jax.Array) -> jax.Array:
+def distinctive_words(word_sets: jax.Array, special: SpecialIds = WORD_IDS) -> jax.Array:
     """Eq. 10: the words of a photo's captions that no other photo in its group has.
 
     Takes and returns booleans `[..., S, V]`. Special and unknown tokens never count.
     """
     is_unique = word_sets.sum(-2, keepdims=True) == 1
-    return word_sets & is_unique & (jnp.arange(word_sets.shape[-1]) >= FIRST_WORD)
+    is_word = ~jnp.isin(jnp.arange(word_sets.shape[-1]), jnp.array(special.all))
+    return word_sets & is_unique & is_word
 
 
 def distinctive_word_loss(logits: jax.Array, words: jax.Array) -> jax.Array:
@@ -39,3 +44,25 @@ def adaptive_weight(main: jax.Array, auxiliary: jax.Array, share: float = 0.25) 
     """Eq. 14's α: the constant for which α·auxiliary = share·|main|, or zero if there is none."""
     weight = jnp.where(auxiliary > 0, share * jnp.abs(main) / auxiliary, 0)
     return jax.lax.stop_gradient(weight)
+
+
+def hardest_negative_loss(
+    queries: jax.Array,
+    matches: jax.Array,
+    candidates: jax.Array,
+    is_negative: jax.Array,
+    margin: float = 0.2,
+) -> jax.Array:
+    """max_j [margin + q·c_j − q·m]₊ over the negatives: one direction of VSE++'s loss.
+
+    Args:
+      queries: Unit vectors of photos or of captions, `[B, D]`.
+      matches: Each one's true partner, `[B, D]`.
+      candidates: The partners of the whole batch, `[J, D]`.
+      is_negative: `[B, J]`, False for a candidate that belongs to the query's own photo.
+
+    Returns:
+      The loss of each query, `[B]`.
+    """
+    violations = margin + queries @ candidates.T - (queries * matches).sum(-1, keepdims=True)
+    return jnp.max(violations, axis=-1, initial=0, where=is_negative)

@@ -1,7 +1,10 @@
-"""The loss that both papers start from."""
+"""The losses of a caption's tokens. Shapes: T tokens, V words."""
 
 import jax
+import jax.numpy as jnp
 import optax
+
+from jaxcap.text.vocabulary import PAD
 
 
 def cross_entropy(logits: jax.Array, targets: jax.Array, label_smoothing: float = 0.0) -> jax.Array:
@@ -20,3 +23,20 @@ def cross_entropy(logits: jax.Array, targets: jax.Array, label_smoothing: float 
         return plain
     uniform = jax.nn.logsumexp(logits, axis=-1) - logits.mean(-1)
     return (1 - label_smoothing) * plain + label_smoothing * uniform
+
+
+def self_critical_loss(
+    logits: jax.Array, tokens: jax.Array, advantages: jax.Array, pad: int = PAD
+) -> jax.Array:
+    """−advantage · log p(caption), whose gradient estimates GdisCap's Eq. 9 (Rennie et al., 2017).
+
+    Args:
+      logits: `[..., T, V]`.
+      tokens: The candidates with their end tokens, padded, `[..., T]`.
+      advantages: Each one's reward minus the baseline, `[...]`.
+      pad: The id of padding.
+
+    Returns:
+      The loss of each candidate, `[...]`.
+    """
+    return advantages * jnp.where(tokens != pad, cross_entropy(logits, tokens), 0).sum(-1)

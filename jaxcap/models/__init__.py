@@ -1,11 +1,10 @@
 """The papers' modules, and the interfaces through which they are trained and decoded."""
 
 from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs, Pretrained
-from jaxcap.models.change.captioner import ChangeCaptioner
+from jaxcap.models.change.captioner import Change, ChangeCaptioner, ChangeEncoder
 from jaxcap.models.change.cycle import CycleConsistency
 from jaxcap.models.change.dirl import DIRLCaptioner
 from jaxcap.models.change.duda import DUDAEncoder
-from jaxcap.models.change.encoder import Change, ChangeEncoder
 from jaxcap.models.change.mvam import MVAMEncoder
 from jaxcap.models.change.slotmatch import SlotMatchCaptioner
 from jaxcap.models.change.speaker import Speaker

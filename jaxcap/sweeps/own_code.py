@@ -1,4 +1,4 @@
-"""A digest of the code behind `model.name=module:Class`, with no path in it."""
+"""A digest of the code that a config names as `module:Name`, with no path in it."""
 
 import ast
 import importlib.machinery
@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxcap.base.cache import fingerprint
+from jaxcap.config import Config, flatten
+from jaxcap.config.trust import outside_code
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _IMPORTERS = ("import_module", "__import__")
@@ -20,9 +22,14 @@ def is_own(model: str) -> bool:
     return bool(is_address) and module.partition(".")[0] != "jaxcap"
 
 
-def digest_code(model: str) -> str:
-    """Covers the model's module and all that it imports, but for jaxcap and other libraries."""
-    first = model.partition(":")[0]
+def digest_own_code(config: Config) -> str:
+    """Covers a user's model, backbone, loss terms and reward. Empty if the config names none."""
+    return "".join(digest_code(address) for _, address in outside_code(flatten(config)))
+
+
+def digest_code(address: str) -> str:
+    """Covers the named module and all that it imports, but for jaxcap and other libraries."""
+    first = address.partition(":")[0]
     package, waiting = first.partition(".")[0], [first]
     modules: dict[str, Any] = {}
     seen = {"", "jaxcap"}
@@ -32,7 +39,7 @@ def digest_code(model: str) -> str:
         seen.add(name)
         waiting.append(name.rpartition(".")[0])  # Importing a module runs its package too.
         file = _find(name)[0]
-        # The model's own package counts even where it is installed.
+        # The module's own package counts even where it is installed.
         if not file or (name.partition(".")[0] != package and _is_library(file)):
             continue
         source = file.read_bytes()

@@ -20,7 +20,7 @@ _WHOLE_BATCH = "whole_batch"
 
 
 def apply_with_keys(
-    model: nn.Module, params: Any, keys: jax.Array, *args: Any, method: Callable
+    model: nn.Module, params: Any, keys: jax.Array, *args: Any, **options: Any
 ) -> Any:
     """`model.apply`, in which `nn.Dropout` on `[B, ...]` draws each row from one of `keys [B]`.
 
@@ -48,7 +48,7 @@ def apply_with_keys(
 
     rngs = dict.fromkeys(("dropout", _WHOLE_BATCH), keys[0])
     with nn.intercept_methods(intercept):
-        return model.apply({"params": params}, *args, method=method, rngs=rngs)
+        return model.apply({"params": params}, *args, rngs=rngs, **options)
 
 
 def _random_bits(seeds: jax.Array, site: int, count: int) -> jax.Array:

@@ -13,6 +13,7 @@ from jaxcap.base.errors import DivergenceError
 from jaxcap.config import Config, TrainConfig
 from jaxcap.devices import hosts, parallel
 from jaxcap.metrics import LOWER_IS_BETTER
+from jaxcap.models.captioner import join_params
 from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.runs.folder import RunFolder
 from jaxcap.training.monitor import Monitor
@@ -75,11 +76,12 @@ def _train(
     )
     params = objective.init(init_key)
     state = _starting_state(warm_start(params) if warm_start else params, optimizer, checkpoints)
-    state = parallel.replicate(state, devices)
+    state = parallel.replicate(state._replace(frozen=objective.frozen()), devices)
     batches = objective.batches(step)
 
     def advance(state: TrainState, step: int) -> tuple[TrainState, Metrics]:
-        return train_step(state, objective.complete(state.params, next(batches), step))
+        params = join_params(state.frozen, state.params)
+        return train_step(state, objective.complete(params, next(batches), step))
 
     def must_stop(step: int) -> int:
         checkpoints.check_saves()
@@ -92,7 +94,7 @@ def _train(
             state, step = _train_through(steps, state, advance, monitor, must_stop)
             merit = None
             is_due = step % settings.validate_every == 0 or step == settings.steps
-            if is_due and (scores := objective.validate(state.params)):
+            if is_due and (scores := objective.validate(join_params(state.frozen, state.params))):
                 monitor.validated(step, scores)
                 merit = _merit(scores, settings.best_metric)
             folder.lease.check()
@@ -155,7 +157,8 @@ def _train_through(
         report(step, metrics)
         step, metrics = step + 1, upcoming
     report(step, metrics)
-    if not all(np.isfinite(x).all() for x in jax.tree.leaves(jax.device_get(state))):
+    trained = jax.device_get((state.params, state.optimizer))
+    if not all(np.isfinite(x).all() for x in jax.tree.leaves(trained)):
         raise FloatingPointError(f"The weights are not finite after step {step}.")
     return state, step
 

@@ -1,17 +1,25 @@
 """What a person sees of training: a progress bar, log lines and TensorBoard curves."""
 
 import collections
+import contextlib
 import logging
 import statistics
 import sys
+import tempfile
+import time
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from jaxcap.base.files import copy_file, in_bucket
 from jaxcap.base.progress import progress_bar
 from jaxcap.config import TrainConfig
 from jaxcap.devices import hosts
-from jaxcap.training.curves import CurveWriter
 from jaxcap.training.optimizer import learning_rate_schedule
 
 logger = logging.getLogger(__name__)
@@ -73,3 +81,35 @@ class Monitor:
     def _write(self, prefix: str, step: int, values: Mapping[str, float]) -> None:
         if self._writer:
             self._writer.write(step, {f"{prefix}/{name}": value for name, value in values.items()})
+
+
+class CurveWriter:
+    """Writes the files that `jaxcap.report.events` reads.
+
+    TensorBoard's own writer works in a thread, where a full disk would go unreported.
+    """
+
+    def __init__(self, folder: Path):
+        self._target = folder / f"events.out.tfevents.{int(time.time())}.{uuid.uuid4().hex[:8]}"
+        # Nothing can be appended to a file in a bucket.
+        self._scratch = tempfile.TemporaryDirectory() if in_bucket(folder) else None
+        self._file = Path(self._scratch.name, "events") if self._scratch else self._target
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        self._append(Event(wall_time=time.time(), file_version="brain.Event:2"))
+
+    def write(self, step: int, values: Mapping[str, float]) -> None:
+        summaries = (scalar_pb(tag, value) for tag, value in values.items())
+        self._append(*(Event(wall_time=time.time(), step=step, summary=s) for s in summaries))
+
+    def publish(self) -> None:
+        if self._scratch:
+            copy_file(self._file, self._target)
+
+    def close(self) -> None:
+        if self._scratch:
+            self._scratch.cleanup()
+
+    def _append(self, *events: Event) -> None:
+        with contextlib.closing(RecordWriter(self._file.open("ab"))) as records:
+            for event in events:
+                records.write(event.SerializeToString())

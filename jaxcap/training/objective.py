@@ -1,48 +1,38 @@
-"""What the train step and the loop know of the thing that they train."""
+"""What the loop knows of the thing that it trains."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Protocol, Self
+from collections.abc import Iterator
+from typing import Any
 
 import jax
-import jax.numpy as jnp
+
+from jaxcap.batches.sampler import Batch, Sampler
+from jaxcap.models.captioner import frozen_params
 
 
-class Tally(NamedTuple):
-    """A mean that is not yet divided, because a mean of means depends on how a batch is split."""
+class Objective:
+    """A `Loss` and its batches. The loss also has a `model`, and `init(key, batch)`."""
 
-    total: jax.Array
-    weight: jax.Array
-
-    @classmethod
-    def of(cls, values: jax.Array, mask: jax.Array) -> Self:
-        return cls(jnp.where(mask, values, 0).sum(), mask.sum(dtype=jnp.float32))
-
-
-class Loss(Protocol):
-    """The part of an objective that runs on the devices."""
-
-    def terms(self, params: Any, batch: Any, keys: jax.Array) -> dict[str, Tally]:
-        """Named sums over this device's examples, each of which has its own random key."""
-
-    def weights(self, means: Mapping[str, jax.Array]) -> dict[str, jax.Array | float]:
-        """Each term's weight, given the terms' global means. A term without one is only logged."""
-
-    def constrain(self, params: Any) -> Any:
-        """Moves parameters back into their allowed range after an update."""
-
-
-class Objective(Protocol):
-    @property
-    def loss(self) -> Loss: ...
+    def __init__(self, loss: Any, sampler: Sampler):
+        self.loss, self._sampler = loss, sampler
 
     def init(self, key: jax.Array) -> Any:
-        """The parameters before the first step."""
+        """The parameters that are trained, before the first step."""
+        return jax.jit(self.loss.init)(key, self._sampler.specimen())
 
-    def batches(self, first_step: int) -> Iterator[Any]:
-        """This host's share of each batch, as a tree of arrays whose first axis counts examples."""
+    def frozen(self) -> Any:
+        """The other parameters. `complete` and `validate` are given both kinds."""
+        return frozen_params(self.loss.model)
 
-    def complete(self, params: Any, batch: Any, step: int) -> Any:
+    def batches(self, first_step: int) -> Iterator[Batch]:
+        """This host's share of each batch."""
+        from jaxcap.batches.pipeline import training_batches  # Imports TensorFlow.
+
+        return training_batches(self._sampler, first_step)
+
+    def complete(self, params: Any, batch: Batch, step: int) -> Any:
         """The phase on the host: adds what depends on the current parameters, such as rewards."""
+        return batch
 
     def validate(self, params: Any) -> dict[str, float]:
         """Scores on the validation split; none if the dataset has no such split."""
+        raise NotImplementedError

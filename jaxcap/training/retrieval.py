@@ -7,8 +7,7 @@ from typing import Any
 import jax
 
 from jaxcap import losses
-from jaxcap.batches.batch import Batch
-from jaxcap.batches.sampler import Sampler
+from jaxcap.batches.sampler import Batch, Sampler
 from jaxcap.devices import parallel
 from jaxcap.devices.precision import for_computing
 from jaxcap.features.grids import FeatureStore
@@ -16,9 +15,10 @@ from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.inference.retriever import Retriever
 from jaxcap.models.image.vsepp import VSEPP
+from jaxcap.training import sown
 from jaxcap.training.dropout import apply_with_keys
-from jaxcap.training.objective import Tally
-from jaxcap.training.sampled import SampledObjective
+from jaxcap.training.objective import Objective
+from jaxcap.training.step import Tally
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,11 +31,14 @@ class RetrievalLoss:
 
     def init(self, key: jax.Array, batch: Batch) -> Any:
         in_float32 = dataclasses.replace(self, precision="float32")  # As fresh parameters are.
-        return self.model.init(key, batch, method=in_float32._embed)["params"]
+        with sown.refusing_hidden_losses():
+            return self.model.init(key, batch, method=in_float32._embed, mutable=True)["params"]
 
     def terms(self, params: Any, batch: Batch, keys: jax.Array) -> dict[str, Tally]:
         params = for_computing(params, self.precision)
-        photos, captions = apply_with_keys(self.model, params, keys, batch, method=self._embed)
+        (photos, captions), variables = apply_with_keys(
+            self.model, params, keys, batch, method=self._embed, mutable=sown.COLLECTIONS
+        )
         # Where one epoch meets the next, a batch can hold a photo twice.
         is_negative = batch.examples[:, None] != parallel.gather_batch(batch.examples)
 
@@ -44,7 +47,8 @@ class RetrievalLoss:
             loss = losses.hardest_negative_loss(queries, matches, candidates, is_negative)
             return Tally.of(loss, batch.is_target)
 
-        return {
+        others = sown.sown_losses(variables).items()
+        return {name: Tally.of_term(name, values, batch.is_target) for name, values in others} | {
             "to_captions": retrieving(photos, captions),
             "to_images": retrieving(captions, photos),
         }
@@ -63,7 +67,7 @@ class RetrievalLoss:
         return photos.astype("float32"), texts.astype("float32")
 
 
-class RetrievalObjective(SampledObjective):
+class RetrievalObjective(Objective):
     def __init__(
         self, retriever: Retriever, sampler: Sampler, pooled: FeatureStore, validation: Split | None
     ):

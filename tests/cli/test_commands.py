@@ -159,7 +159,7 @@ for command in {list(COMMANDS)}:
         main([command, "--help"])
 assert not {{"jax", "tensorflow"}} & set(sys.modules)
 import jaxcap.decoding, jaxcap.losses, jaxcap.models, jaxcap.inference.run
-import jaxcap.training.caption_loss, jaxcap.training.step
+import jaxcap.training.captioning, jaxcap.training.step
 assert "tensorflow" not in sys.modules
 """
     result = python("-c", script)

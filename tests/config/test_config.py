@@ -5,9 +5,11 @@ import pytest
 
 from jaxcap import InputError, load_config
 from jaxcap.config import dump_config, flatten
-from jaxcap.config.loading import settled_as
+from jaxcap.config.loading import settled_as, with_values
+from jaxcap.config.schema import keys_that
 from jaxcap.config.sources import shipped_names
 from jaxcap.config.validation import check_config
+from jaxcap.sweeps.own_code import digest_own_code
 
 
 def load_text(tmp_path, text, *overrides, encoding="utf-8"):
@@ -141,3 +143,20 @@ def test_only_the_papers_protocols_cut_captions_or_leave_no_change_to_the_search
         assert bool(config.decode.no_change_threshold) == decides, name
         assert bool(config.train.identical_pairs) == decides, name
     assert load_config("clevr_dc/vacc").data.max_caption_length == 40
+
+
+def test_a_sections_roles_hold_for_its_keys():
+    assert {"seed", "decode.method", "data.columns.image"} < set(keys_that("overridable"))
+    assert "train.steps" in set(keys_that("resumable")) - set(keys_that("overridable"))
+
+
+def test_a_sweep_sees_changes_to_a_users_term_and_reward(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = load_config("quickstart")
+    assert not digest_own_code(config)
+    for key in ("loss.terms", "train.reward", "features.backbone"):
+        digests = set()
+        for value in (1, 2):
+            Path("my_code.py").write_text(f"mine = {value}")
+            digests.add(digest_own_code(with_values(config, {key: "my_code:mine"})))
+        assert len(digests) == 2, key

@@ -17,6 +17,7 @@ HELPER = """
 import pathlib
 pathlib.Path({marker!r}).touch()
 from jaxcap.models import TransformerCaptioner as Model
+from jaxcap.losses.terms import sparsity as mine
 """
 TRAIN = "train --workdir new --config"
 # `theirs` names a module. `plain` does not, but its groups' run does. `naming` names a config that
@@ -143,4 +144,30 @@ def test_a_module_that_the_program_has_imported_needs_nothing(folder, monkeypatc
 def test_a_report_and_a_study_import_nothing(marker, tmp_path):
     assert main(["report", "theirs", "plain", "--out", str(tmp_path / "both.html")]) == 0
     assert main(["study", "theirs", "--out", str(tmp_path)]) == 0
+    assert not marker.exists()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"features": {"backbone": "theirs.helper:Model"}},
+        {"loss": {"terms": "sown, theirs.helper:mine"}},
+        {"train": {"reward": "theirs.helper:reward"}},
+    ],
+    ids=["backbone", "term", "reward"],
+)
+def test_every_other_key_that_names_code_needs_the_flag(changes, marker, tmp_path):
+    copy_run(tmp_path / "run", **changes)
+    ((section, (key,)),) = changes.items()
+    with pytest.raises(InputError, match=f"{section}.{key} is in the module theirs.helper"):
+        load_run(tmp_path / "run")
+    assert not marker.exists()
+    load_config(tmp_path / "run" / "config.yaml", trust_code=True)
+    assert marker.exists()
+
+
+def test_a_backbone_that_comes_with_the_run_to_start_from_needs_the_flag(marker, tmp_path):
+    copy_run(tmp_path / "run", features={"backbone": "theirs.helper:Model"})
+    with pytest.raises(InputError, match="--trust-code"):
+        load_config("gdiscap.yaml", {"train.init_from": tmp_path / "run"})
     assert not marker.exists()

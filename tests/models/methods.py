@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from jaxcap import load_config
-from jaxcap.batches.batch import Batch
-from jaxcap.config.registry import build_model, options_of
+from jaxcap.batches.sampler import Batch
+from jaxcap.config.registry import build_model, images_per_example, options_of
+from jaxcap.config.sources import shipped_names
 from jaxcap.features.grids import Features
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.text.vocabulary import END, PAD
-from jaxcap.training.caption_loss import CaptionLoss
+from jaxcap.training.captioning import CaptionLoss
 from tests.reference import normal
 
 VOCABULARY, CHANNELS = 10, 8
@@ -28,7 +29,11 @@ _TINY = {
     "encoder_layers": 1,
     "decoder_layers": 1,
     "memory_slots": 2,
+    "cells": 4,
+    "slots": 3,
+    "layers": 1,
     "dropout": 0,
+    "feature_dropout": 0,
 }
 
 # Read from the manual, so that what it tells a researcher to run is what is tested.
@@ -49,7 +54,8 @@ def tiny_loss(method, overrides=()):
     """The loss of a `model.name`: for a change model, with the weights of its paper config."""
     options = options_of(method)
     sizes = [f"model.{key}={value}" for key, value in _TINY.items() if key in options]
-    name = "flickr8k/transformer" if "heads" in options else f"clevr_dc/{method}"
+    of_pairs = [n for n in (f"clevr_dc/{method}", f"scenes/{method}") if n in shipped_names()]
+    name = of_pairs[0] if images_per_example(method) == 2 else "flickr8k/transformer"
     # The batch below holds two groups of two.
     overrides = [override.replace("group_size=6", "group_size=2") for override in overrides]
     config = load_config(name, [f"model.name={method}", *sizes, *overrides])

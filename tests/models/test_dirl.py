@@ -8,7 +8,7 @@ from jaxcap import losses
 from jaxcap.config import LossConfig
 from jaxcap.models import DIRLCaptioner, Inputs
 from jaxcap.text.vocabulary import PAD
-from jaxcap.training.contrastive_loss import ContrastiveLoss
+from jaxcap.training.captioning import CaptionLoss
 from tests.reference import (
     assert_close,
     dense,
@@ -101,7 +101,7 @@ def test_contrast_is_infonce_on_the_symmetrised_products():
 def test_one_device_and_eight_give_the_same_gradients_even_with_dropout():
     skip_unless_eight_devices()
     model = DIRLCaptioner(VOCABULARY, 4, 4, 1, 1, 1, dropout=0.2, feature_dropout=0.2)
-    loss = ContrastiveLoss(model, LossConfig(decorrelation=0.3, contrast=0.5), STATISTICS)
+    loss = CaptionLoss(model, LossConfig(decorrelation=0.3, contrast=0.5), STATISTICS)
     params, batch = start(loss)
     one, eight = (gradients_and_metrics(loss, params, batch, devices) for devices in (1, 8))
     jax.tree.map(lambda a, b: assert_close(a, b, 1e-4), one, eight)

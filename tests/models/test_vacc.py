@@ -4,7 +4,16 @@ import jax
 import numpy as np
 import pytest
 
-from jaxcap.models import CycleConsistency, FusedDifference, Speaker, VACCEncoder, ViewpointEncoder
+from jaxcap.models import (
+    Change,
+    ChangeCaptioner,
+    CycleConsistency,
+    Encoding,
+    FusedDifference,
+    Speaker,
+    VACCEncoder,
+    ViewpointEncoder,
+)
 from tests.reference import (
     assert_close,
     conv,
@@ -188,3 +197,17 @@ def test_cycle_module_follows_equations_16_to_21_and_ignores_padding():
         expected, alpha = cycle(params, before[pair], words[pair, :length])
         assert_close(predicted[pair], expected)
         assert_close(weights[pair], np.pad(alpha, (0, 5 - length)))
+
+
+def test_the_speaker_takes_vectors_that_are_narrower_than_its_weights():
+    model = ChangeCaptioner(9, VACCEncoder(8, 2, 4), width=8, embedding_size=4)
+    vectors = np.float16(normal(2, 3, 8))
+    encoding, tokens = Encoding(Change(vectors, None, None, None), {}), np.ones((2, 1, 1), int)
+
+    def one_token(model):
+        cache = model.init_cache(encoding, 1, 4)
+        return cache, model.decode(encoding, tokens, cache).cache
+
+    params = random_params(model, encoding, tokens, method="decode")
+    states = jax.eval_shape(lambda: model.apply({"params": params}, method=one_token))
+    assert {state.dtype.name for state in jax.tree.leaves(states)} == {"float32"}

@@ -6,7 +6,7 @@ import optax
 import pytest
 
 from jaxcap import load_config
-from jaxcap.batches.batch import Batch
+from jaxcap.batches.sampler import Batch
 from jaxcap.config.registry import build_model
 from jaxcap.config.sources import shipped_names
 from jaxcap.features.grids import Features

@@ -14,7 +14,7 @@ from jaxcap.datasets import Example
 from jaxcap.features.grids import Features
 from jaxcap.features.split import Split
 from jaxcap.text.vocabulary import PAD, Vocabulary, padded_captions
-from jaxcap.training.reward import CiderReward
+from jaxcap.training.self_critical import CiderReward
 from tests.reference import assert_close, normal
 from tests.training.test_step import forward, gdiscap, gradients_and_metrics, start
 

@@ -10,7 +10,7 @@ import pytest
 from experiments.benchmark import products
 from jaxcap.config import LossConfig
 from jaxcap.models import VSEPP, DIRLCaptioner, SlotMatchCaptioner
-from jaxcap.training.contrastive_loss import ContrastiveLoss
+from jaxcap.training.captioning import CaptionLoss
 from jaxcap.training.retrieval import RetrievalLoss
 from jaxcap.training.step import TrainState, make_train_step
 from tests.models.methods import tiny_batch, tiny_loss
@@ -56,7 +56,7 @@ def test_gradients_in_bfloat16_are_close_to_those_in_float32(make_loss):
     [
         RetrievalLoss(VSEPP(VOCABULARY, 8, 4), STATISTICS, "bfloat16"),
         *(
-            ContrastiveLoss(model, LossConfig(contrast=0.1), STATISTICS, precision="bfloat16")
+            CaptionLoss(model, LossConfig(contrast=0.1), STATISTICS, precision="bfloat16")
             for model in (
                 DIRLCaptioner(VOCABULARY, 4, 4, 1, 1, 1),
                 SlotMatchCaptioner(VOCABULARY, 8),

@@ -18,8 +18,12 @@ from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.text.verbatim import split_verbatim
 from jaxcap.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary, padded_captions
 from jaxcap.training.optimizer import make_optimizer
-from jaxcap.training.reward import CiderReward
-from jaxcap.training.self_critical import Rewarded, SelfCriticalLoss, SelfCriticalObjective
+from jaxcap.training.self_critical import (
+    CiderReward,
+    Rewarded,
+    SelfCriticalLoss,
+    SelfCriticalObjective,
+)
 from jaxcap.training.step import TrainState, make_train_step
 from tests.reference import assert_close, normal, softmax
 from tests.training.test_step import (

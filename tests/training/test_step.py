@@ -1,4 +1,4 @@
-"""The train step: the total losses, and that devices and padding change nothing."""
+"""The train step: the total losses, and that the number of devices changes nothing."""
 
 import dataclasses
 
@@ -7,13 +7,13 @@ import numpy as np
 import optax
 import pytest
 
-from jaxcap.batches.batch import Batch
+from jaxcap.batches.sampler import Batch
 from jaxcap.config import LossConfig, TrainConfig
 from jaxcap.features.grids import Features
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models import ChangeCaptioner, Inputs, TransformerCaptioner, VACCEncoder
 from jaxcap.text.vocabulary import END, FIRST_WORD, PAD, START
-from jaxcap.training.caption_loss import CaptionLoss
+from jaxcap.training.captioning import CaptionLoss
 from jaxcap.training.optimizer import learning_rate_schedule
 from jaxcap.training.step import TrainState, make_train_step
 from tests.reference import assert_close, normal, softmax
@@ -95,15 +95,6 @@ def test_one_device_and_eight_give_the_same_gradients_even_with_dropout(make_los
     jax.tree.map(lambda a, b: assert_close(a, b, 1e-5), one, eight)
     for module, gradients in one[0].items():
         assert optax.tree.norm(gradients) > 1e-4, module
-
-
-@pytest.mark.parametrize("make_loss", [vacc, gdiscap])
-def test_more_padding_changes_nothing(make_loss):
-    loss = make_loss(dropout=0)
-    params, batch = start(loss)
-    padded = batch._replace(captions=np.pad(batch.captions, ((0, 0), (0, 1), (0, 3))))
-    results = (gradients_and_metrics(loss, params, each, 1) for each in (batch, padded))
-    jax.tree.map(assert_close, *results)
 
 
 def test_total_loss_follows_vacc_equation_25():

@@ -1,16 +1,33 @@
-"""A change captioner: any change encoder, the speaker, and the cycle module."""
+"""The kinds of change captioner. The usual one joins any encoder to the speaker and the cycle.
+
+Shapes: B pairs, H×W = N positions, C feature channels, D model width, M vectors.
+"""
 
 from typing import Any, ClassVar
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from flax import struct
 
 from jaxcap.base.ranges import Count, Fraction
 from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs
 from jaxcap.models.change.cycle import CycleConsistency
-from jaxcap.models.change.encoder import ChangeEncoder
 from jaxcap.models.change.speaker import Speaker, SpeakerState
 from jaxcap.text.vocabulary import END, PAD
+
+
+class Change(struct.PyTreeNode):
+    vectors: jax.Array  # [B, M, D], which the speaker attends over.
+    before: jax.Array  # [B, D], which the cycle module combines with the caption...
+    after: jax.Array  # [B, D], ...to predict this.
+    gates: jax.Array  # [B, 2, H, W], the attention over the two images.
+
+
+class ChangeEncoder(nn.Module):
+    def __call__(self, before: jax.Array, after: jax.Array, *, train: bool = False) -> Change:
+        """Compares two grids of standardised features, each `[B, H, W, C]`."""
+        raise NotImplementedError
 
 
 class ChangeCaptioner(Captioner):
@@ -63,3 +80,21 @@ class ChangeCaptioner(Captioner):
         is_word = (caption != PAD) & (caption != END)
         before = encoding.memory.before
         return self.cycle(before, self.speaker.embed(caption).astype(before.dtype), is_word)
+
+
+class ContrastiveCaptioner(Captioner):
+    """Each pair has two sides, which should resemble each other more than those of other pairs.
+
+    For `loss.decorrelation`, `loss_inputs` returns the two images' vectors, `[B, 2, N, D]`.
+    """
+
+    images_per_example: ClassVar[int] = 2
+
+    def sides(self, encoding: Encoding, decoded: Decoded, captions: jax.Array) -> tuple[Any, Any]:
+        """Two trees of arrays `[B, ...]`, given the references `[B, K, T]` and their decoding."""
+        raise NotImplementedError
+
+    @staticmethod
+    def similarity(own: Any, others: Any) -> jax.Array:
+        """The logits `[B, J]` of one side of B pairs against the other side of J."""
+        raise NotImplementedError

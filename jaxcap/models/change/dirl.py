@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jaxcap.base.errors import InputError
 from jaxcap.base.ranges import Count, Fraction
 from jaxcap.models.captioner import Decoded, Encoding, Inputs
-from jaxcap.models.change.contrastive import ContrastiveCaptioner
+from jaxcap.models.change.captioner import ContrastiveCaptioner
 from jaxcap.models.change.matching import drop_channels
 from jaxcap.models.image.blocks import (
     AttentionBlock,

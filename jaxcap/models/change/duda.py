@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcap.base.ranges import Count, Fraction
-from jaxcap.models.change.encoder import Change, ChangeEncoder
+from jaxcap.models.change.captioner import Change, ChangeEncoder
 from jaxcap.models.change.matching import drop_channels, pool
 from jaxcap.models.layers import Dense, linear
 

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxcap.base.errors import InputError
 from jaxcap.base.ranges import Count, Fraction, Whole
 from jaxcap.models.captioner import Decoded, Encoding, Inputs
-from jaxcap.models.change.contrastive import ContrastiveCaptioner
+from jaxcap.models.change.captioner import ContrastiveCaptioner
 from jaxcap.models.change.slot_layout import LayoutFit, fit_layout
 from jaxcap.models.change.slots import SlotFinder, Slots, distances, gain
 from jaxcap.models.change.speaker import Speaker, SpeakerState

@@ -17,8 +17,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxcap.base.ranges import Count, Fraction
+from jaxcap.models.change.captioner import Change, ChangeEncoder
 from jaxcap.models.change.convolutions import Conv, MaxPoolOfConv, MeanOfConv
-from jaxcap.models.change.encoder import Change, ChangeEncoder
 from jaxcap.models.change.matching import (
     START_SHARPNESS,
     after_minus_before,
