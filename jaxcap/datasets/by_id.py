@@ -15,7 +15,7 @@ import numpy as np
 
 from jaxcap.base.errors import InputError, suggest
 from jaxcap.base.files import Decoder, PathLike, check_format_version, read_json
-from jaxcap.scenes.words import CHANGE_TYPES
+from jaxcap.scenes.scene import CHANGE_TYPES
 
 Input = PathLike | Mapping[Any, Any] | Sequence[Mapping[str, Any]]
 

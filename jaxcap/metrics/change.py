@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxcap.scenes.words import SYNONYMS
+from jaxcap.scenes.scene import SYNONYMS
 
 # Word → (attribute, value).
 _MEANINGS = {

@@ -10,7 +10,7 @@ from typing import Any
 
 from jaxcap.datasets import by_id
 from jaxcap.datasets.by_id import Input, References, Source
-from jaxcap.scenes.words import CHANGE_TYPES
+from jaxcap.scenes.scene import CHANGE_TYPES
 from jaxcap.text.tokenizer import words_of
 
 UNKNOWN = "und"

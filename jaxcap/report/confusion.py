@@ -11,7 +11,7 @@ from jaxcap.report.gallery import Outcome
 from jaxcap.report.record import Record
 from jaxcap.report.sheet import shortened
 from jaxcap.report.style import INK, SMALL_FONT_SIZE, WIDTH, printable, styled
-from jaxcap.scenes.words import CHANGE_TYPES
+from jaxcap.scenes.scene import CHANGE_TYPES
 
 _STATED = (*CHANGE_TYPES, None)
 _PADDING = Padding(left=0.78, right=0.62, top=0.25, bottom=0.68)

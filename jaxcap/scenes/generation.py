@@ -15,12 +15,10 @@ from jaxcap.base.errors import InputError
 from jaxcap.base.files import read_json, replacing, write_json, write_text
 from jaxcap.base.progress import progress_bar
 from jaxcap.scenes.captions import write_captions
-from jaxcap.scenes.looks import vary
 from jaxcap.scenes.rendering import render
-from jaxcap.scenes.sampling import Pair, draw_pair
-from jaxcap.scenes.scene import SceneObject, View
+from jaxcap.scenes.sampling import draw_pair, vary
+from jaxcap.scenes.scene import CHANGE_TYPES, SYNONYMS, Pair, SceneObject, View
 from jaxcap.scenes.settings import GENERATOR_VERSION, SceneSettings
-from jaxcap.scenes.words import CHANGE_TYPES, SYNONYMS
 
 FORMAT_VERSION = 1
 

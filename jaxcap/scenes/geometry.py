@@ -1,4 +1,4 @@
-"""Where rays meet objects.
+"""Where rays meet objects, and so how much of each a camera sees.
 
 One formula serves all three shapes, so that tracing never branches: a solid is the part of a cube
 that lies inside a ball or an upright tube.
@@ -6,15 +6,15 @@ that lies inside a ball or an upright tube.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcap.scenes.scene import FOCAL_LENGTH, SceneObject
+from jaxcap.scenes.scene import FOCAL_LENGTH, Point, SceneObject, camera_frame
 from jaxcap.scenes.settings import MAX_OBJECTS
-from jaxcap.scenes.vectors import Vector, choose
 
 # Rays that meet no object report this index.
 NO_OBJECT = MAX_OBJECTS
@@ -25,6 +25,43 @@ FAR = 1e4
 _PROPORTIONS = {"cube": (1.62, 0.2), "cylinder": (1.0, 0.09), "sphere": (1.0, 1.0)}
 
 _INDEX_MASK = (1 << NO_OBJECT.bit_length()) - 1
+
+_RAYS_ACROSS = 16
+_REACH = 1.8  # From an object's centre to beyond its outline, in half heights.
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Vector:
+    """Three numbers or arrays that broadcast together. A colour is red, green, blue.
+
+    Three arrays vectorise far better than a last axis of 3.
+    """
+
+    x: Any
+    y: Any
+    z: Any
+
+    def __add__(self, other: "Vector") -> "Vector":
+        return Vector(self.x + other.x, self.y + other.y, self.z + other.z)
+
+    def __sub__(self, other: "Vector") -> "Vector":
+        return Vector(self.x - other.x, self.y - other.y, self.z - other.z)
+
+    def __mul__(self, factor: "Vector | jax.Array | float") -> "Vector":
+        if isinstance(factor, Vector):
+            return Vector(self.x * factor.x, self.y * factor.y, self.z * factor.z)
+        return Vector(self.x * factor, self.y * factor, self.z * factor)
+
+    def dot(self, other: "Vector") -> jax.Array:
+        return self.x * other.x + self.y * other.y + self.z * other.z
+
+    def normalized(self) -> "Vector":
+        return self * (1 / jnp.sqrt(self.dot(self) + 1e-12))
+
+    def turned(self, cos: jax.Array, sin: jax.Array) -> "Vector":
+        """Rotated anticlockwise about the vertical."""
+        return Vector(cos * self.x - sin * self.y, sin * self.x + cos * self.y, self.z)
 
 
 class Solid(NamedTuple):
@@ -45,6 +82,13 @@ class Solid(NamedTuple):
 
     def to_local(self, vector: Vector) -> Vector:
         return vector.turned(self.cos, -self.sin)
+
+
+class Visibility(NamedTuple):
+    """Each field is [views, objects]."""
+
+    share_of_object: np.ndarray  # Of its outline's area, what is in frame and not hidden.
+    share_of_frame: np.ndarray  # Of the frame's area, what that part covers.
 
 
 def pack_solids(objects: Sequence[SceneObject]) -> np.ndarray:
@@ -128,3 +172,44 @@ def _from_core(solid: Solid, point: Vector) -> Vector:
     outside = jnp.maximum(1 - core / jnp.sqrt(local.x**2 + local.y**2 + 1e-12), 0)
     from_tube = Vector(local.x * outside, local.y * outside, from_cube.z)
     return choose(solid.is_tube > 0, from_tube, from_cube)
+
+
+def measure_visibility(
+    views: Sequence[tuple[Sequence[SceneObject], Point]], height_over_width: float
+) -> Visibility:
+    """Aims a few rays at each object. A view is its objects, equally many in all, and a camera."""
+    solids = np.stack([pack_solids(objects) for objects, _ in views])
+    frames = np.stack([camera_frame(camera) for _, camera in views])
+    shares = np.asarray(_measure_all(solids, frames, height_over_width))
+    return Visibility(*shares[:, :, : len(views[0][0])].swapaxes(0, 1))
+
+
+@jax.jit
+def _measure_all(solids: jax.Array, frames: jax.Array, height_over_width: float) -> jax.Array:
+    return jax.lax.map(lambda view: _measure(view[0], view[1], height_over_width), (solids, frames))
+
+
+def _measure(solids: jax.Array, frame: jax.Array, height_over_width: float) -> jax.Array:
+    """The two fields of `Visibility`, stacked. Arrays inside are [objects, rays]."""
+    each = Solid(*solids[:, :, None])
+    camera, rightward, downward, forward = (Vector(*row) for row in frame)
+    offset = each.centre - camera
+    depth = offset.dot(forward)
+    scale = FOCAL_LENGTH / jnp.maximum(depth, 0.1)
+
+    spacing = 2 * _REACH * each.half_height / _RAYS_ACROSS
+    rows, columns = np.indices((_RAYS_ACROSS,) * 2).reshape(2, -1) - (_RAYS_ACROSS - 1) / 2
+    right = scale * (offset.dot(rightward) + spacing * columns)
+    down = scale * (offset.dot(downward) + spacing * rows)
+    origin, direction = camera_rays(frame, right, down)
+
+    in_outline = hit_distance(each, origin, direction) < FAR
+    in_frame = (jnp.abs(right) < 0.5) & (jnp.abs(down) < height_over_width / 2)
+    _, nearest = nearest_hit(solids, origin, direction)
+    seen = (in_frame & (nearest == jnp.arange(len(nearest))[:, None])).sum(axis=1)
+    ray_area = (scale * spacing)[:, 0] ** 2 / height_over_width
+    return jnp.stack([seen / jnp.maximum(in_outline.sum(axis=1), 1), seen * ray_area])
+
+
+def choose(condition: jax.Array, if_true: Vector, if_false: Vector) -> Vector:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)

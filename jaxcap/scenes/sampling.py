@@ -10,13 +10,20 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from random import Random
 
-from jaxcap.scenes.cameras import draw_cameras, jitter
-from jaxcap.scenes.references import Landmark, find_landmarks, twins
-from jaxcap.scenes.scene import Point, SceneObject, View, screen_position
+from jaxcap.scenes.captions import find_landmarks, twins
+from jaxcap.scenes.geometry import measure_visibility
+from jaxcap.scenes.rendering import LAMP_POSITIONS
+from jaxcap.scenes.scene import (
+    SYNONYMS,
+    Landmark,
+    Look,
+    Pair,
+    Point,
+    SceneObject,
+    View,
+    screen_position,
+)
 from jaxcap.scenes.settings import SceneSettings
-from jaxcap.scenes.shading import LAMP_POSITIONS
-from jaxcap.scenes.visibility import measure_visibility
-from jaxcap.scenes.words import SYNONYMS
 
 _FLOOR_EXTENT = 3.0
 _MIN_GAP = 0.3
@@ -34,24 +41,36 @@ _NOTICEABLE_SHARE_OF_OBJECT = 0.3
 _LAYOUTS_PER_CAMERAS = 20
 _SPOTS_PER_OBJECT = 50
 
+_CLEVR_CAMERA = (7.48, -6.51, 5.34)
+_CAMERA_JITTER = 1.5
+_ZOOM = 0.1
+_ELEVATIONS = (math.radians(12), math.radians(70))
 
-@dataclass(frozen=True)
-class Pair:
-    """Two views and their difference.
-
-    Attributes:
-        old: The changed object in the first view, if it is there.
-        new: The changed object in the second view, if it is there.
-        landmarks: What tells it from its twins, if it has any: in the second view for an
-            addition, otherwise in the first.
-    """
-
-    change_type: str
-    before: View
-    after: View
-    old: SceneObject | None
-    new: SceneObject | None
-    landmarks: tuple[Landmark, ...]
+# The limits of a `Look` at a variety of 1. They are wide on purpose: a model that has seen them all
+# relies less on this renderer. Both views of a pair share these...
+_OF_A_PAIR = {
+    "sun": (0.07, 0.22),
+    "ambient": (0.06, 0.17),
+    "penumbra": (0.04, 0.16),
+    "floor": (0.8, 1.2),
+    "paleness": (-0.01, 0.05),
+    "ceiling_shade": (0.7, 0.95),
+    "glint_height": (14.0, 60.0),
+    "glint_width": (0.06, 0.18),
+    "sheen": (0.15, 1.1),
+    "ripple": (0.0, 0.12),
+    "blur": (1.0, 1.8),
+}
+# ...and each has its own of these.
+_OF_A_VIEW = {
+    "key": (0.75, 1.25),
+    "fill": (0.6, 1.4),
+    "back": (0.6, 1.4),
+    "red": (0.96, 1.04),
+    "green": (0.96, 1.04),
+    "blue": (0.96, 1.04),
+}
+_LAMP_JITTER_OF_A_VIEW = 0.5
 
 
 @dataclass(frozen=True)
@@ -71,7 +90,7 @@ def draw_pair(random: Random, change_type: str, settings: SceneSettings) -> Pair
         fewest = min(fewest + 1, most)
     setup = _draw_setup(random, random.randint(fewest, most), settings)
     old, new = _change(random, change_type, setup)
-    lamps = tuple(jitter(random, position, _LAMP_JITTER) for position in LAMP_POSITIONS)
+    lamps = tuple(_jitter(random, position, _LAMP_JITTER) for position in LAMP_POSITIONS)
     before, after = (
         View((*setup.others, item) if item else setup.others, camera, lamps)
         for item, camera in zip((old, new), setup.cameras, strict=True)
@@ -168,3 +187,62 @@ def _is_plain_move(old: SceneObject, new: SceneObject, cameras: Sequence[Point])
         >= _MIN_MOVE_ON_SCREEN
         for camera in cameras
     )
+
+
+def draw_cameras(random: Random, max_angle: float | None) -> tuple[Point, Point]:
+    """The cameras before and after, as `SceneSettings.max_camera_angle` describes them."""
+    if max_angle is None:
+        return _anywhere(random), _anywhere(random)
+    before = _jitter(random, _CLEVR_CAMERA, _CAMERA_JITTER)
+    return before, _near(random, before, math.radians(max_angle))
+
+
+def _jitter(random: Random, point: Point, amount: float) -> Point:
+    x, y, z = (coordinate + random.uniform(-amount, amount) for coordinate in point)
+    return x, y, z
+
+
+def _anywhere(random: Random) -> Point:
+    """CLEVR-DC's distribution (Kim et al., 2021, §4.1)."""
+    return random.uniform(-11, 11), random.uniform(-11, 11), random.uniform(2, 11)
+
+
+def _near(random: Random, camera: Point, max_angle: float) -> Point:
+    """A camera whose direction from the origin is within `max_angle` radians of this one's."""
+    distance = math.hypot(*camera)
+    azimuth, elevation = math.atan2(camera[1], camera[0]), math.asin(camera[2] / distance)
+    lowest, highest = _ELEVATIONS
+    new_elevation = random.uniform(
+        max(lowest, elevation - max_angle), min(highest, elevation + max_angle)
+    )
+    # The spherical law of cosines gives the widest turn that the angle still allows.
+    cosine = (math.cos(max_angle) - math.sin(elevation) * math.sin(new_elevation)) / (
+        math.cos(elevation) * math.cos(new_elevation)
+    )
+    azimuth += random.uniform(-1, 1) * math.acos(max(-1, min(1, cosine)))
+    distance *= 1 + random.uniform(-_ZOOM, _ZOOM)
+    level = distance * math.cos(new_elevation)
+    return level * math.cos(azimuth), level * math.sin(azimuth), distance * math.sin(new_elevation)
+
+
+def vary(random: Random, views: tuple[View, View], variety: float) -> tuple[View, View]:
+    """The views of a pair, each with a look that is up to `variety` of the way to the limits."""
+
+    def draw(ranges: dict[str, tuple[float, float]]) -> dict[str, float]:
+        return {
+            name: (1 - variety) * getattr(Look(), name) + variety * random.uniform(*limits)
+            for name, limits in ranges.items()
+        }
+
+    shared = draw(_OF_A_PAIR)
+    before, after = (
+        replace(
+            view,
+            lamps=tuple(
+                _jitter(random, lamp, variety * _LAMP_JITTER_OF_A_VIEW) for lamp in view.lamps
+            ),
+            look=Look(**shared, **draw(_OF_A_VIEW)),
+        )
+        for view in views
+    )
+    return before, after

@@ -1,10 +1,29 @@
-"""What a scene is made of. The floor is the plane z = 0, and lengths are in CLEVR's units."""
+"""What a scene is made of, the words for it, and the kinds of change.
+
+The floor is the plane z = 0, and lengths are in CLEVR's units.
+"""
 
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+
+CHANGE_TYPES = ("color", "material", "add", "drop", "move", "distractor")
+
+COLORS = ("gray", "red", "blue", "green", "brown", "purple", "cyan", "yellow")
+
+# Attribute → value → its words. Attributes are in the order that English puts them.
+SYNONYMS: dict[str, dict[str, tuple[str, ...]]] = {
+    "size": {"small": ("small", "tiny"), "large": ("large", "big")},
+    "color": {color: (color,) for color in COLORS},
+    "material": {"rubber": ("rubber", "matte"), "metal": ("metal", "shiny")},
+    "shape": {
+        "cube": ("cube", "block", "box"),
+        "sphere": ("sphere", "ball"),
+        "cylinder": ("cylinder",),
+    },
+}
 
 Point = tuple[float, float, float]
 
@@ -71,6 +90,33 @@ class View:
     camera: Point
     lamps: tuple[Point, ...]
     look: Look | None = None  # None for the defaults.
+
+
+@dataclass(frozen=True)
+class Landmark:
+    """The object referred to is "left", "right", in "front" of or "behind" this one."""
+
+    relation: str
+    item: SceneObject
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two views and their difference.
+
+    Attributes:
+        old: The changed object in the first view, if it is there.
+        new: The changed object in the second view, if it is there.
+        landmarks: What tells it from its twins, if it has any: in the second view for an
+            addition, otherwise in the first.
+    """
+
+    change_type: str
+    before: View
+    after: View
+    old: SceneObject | None
+    new: SceneObject | None
+    landmarks: tuple[Landmark, ...]
 
 
 def camera_frame(camera: Point) -> np.ndarray:

@@ -81,7 +81,7 @@ class SceneSettings:
         return {"train": self.pairs - val - test, "val": val, "test": test}
 
     def to_json(self) -> dict[str, Any]:
-        """What identifies the dataset. Folders written before `variety` existed do not name it."""
+        """What identifies the dataset. Folders store it, so a `variety` of 0 must stay unnamed."""
         return {name: value for name, value in asdict(self).items() if value or name != "variety"}
 
     def _require(self, name: str, lowest: int, highest: int, whole: bool = True) -> None:

@@ -1,7 +1,7 @@
 import pytest
 
 from jaxcap.metrics.change import has_right_object, has_right_type
-from jaxcap.scenes.words import CHANGE_TYPES
+from jaxcap.scenes.scene import CHANGE_TYPES
 
 CUBE = {"shape": "cube", "size": "small", "color": "red", "material": "rubber"}
 PAINTED = {"type": "color", "object": {"before": CUBE, "after": CUBE | {"color": "gray"}}}

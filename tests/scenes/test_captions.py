@@ -8,8 +8,8 @@ import pytest
 from jaxcap.metrics.change import has_right_object, has_right_type
 from jaxcap.scenes.captions import write_captions
 from jaxcap.scenes.sampling import draw_pair
+from jaxcap.scenes.scene import CHANGE_TYPES, SYNONYMS
 from jaxcap.scenes.settings import SceneSettings
-from jaxcap.scenes.words import CHANGE_TYPES, SYNONYMS
 
 NAME = r"the ((?:\w+ )*?(?:cube|block|box|sphere|ball|cylinder))"
 SUBJECT = re.compile(

@@ -12,8 +12,8 @@ from jaxcap.cli import main
 from jaxcap.metrics.change import has_right_object, has_right_type
 from jaxcap.scenes import generation
 from jaxcap.scenes.generation import generate_dataset
+from jaxcap.scenes.scene import CHANGE_TYPES
 from jaxcap.scenes.settings import SceneSettings
-from jaxcap.scenes.words import CHANGE_TYPES
 
 SETTINGS = SceneSettings(
     pairs=24, image_width=60, image_height=40, val_fraction=0.25, test_fraction=0.25

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from jaxcap.scenes import geometry
+from jaxcap.scenes.geometry import Vector
 from jaxcap.scenes.scene import SceneObject, camera_frame, screen_position
-from jaxcap.scenes.vectors import Vector
 
 OBJECTS = [
     SceneObject("cube", "large", "red", "rubber", -1.0, 0.5, rotation=30),

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from jaxcap.scenes import rendering
+from jaxcap.scenes.geometry import measure_visibility
+from jaxcap.scenes.rendering import LAMP_POSITIONS
 from jaxcap.scenes.scene import FOCAL_LENGTH, SceneObject, View, screen_position
-from jaxcap.scenes.shading import LAMP_POSITIONS
-from jaxcap.scenes.visibility import measure_visibility
 
 WIDTH, HEIGHT = 144, 96
 CAMERA = (7.0, -6.0, 5.0)

@@ -6,11 +6,10 @@ from random import Random
 import numpy as np
 import pytest
 
-from jaxcap.scenes.cameras import draw_cameras
 from jaxcap.scenes.rendering import render
-from jaxcap.scenes.sampling import draw_pair
+from jaxcap.scenes.sampling import draw_cameras, draw_pair
+from jaxcap.scenes.scene import CHANGE_TYPES
 from jaxcap.scenes.settings import SceneSettings
-from jaxcap.scenes.words import CHANGE_TYPES
 
 SETTINGS = SceneSettings()
 
