@@ -4,8 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from jaxcap.text.characters import outline
-from jaxcap.text.token_rules import ABBREVIATIONS, FUSED_WORDS, longest_token
+from jaxcap.text.token_rules import ABBREVIATIONS, FUSED_WORDS, longest_token, outline
 from jaxcap.text.unspaced import has_unspaced, is_character, split_characters
 
 # Brackets are missing on purpose: pycocoevalcap means to drop them too, but they survive there.
