@@ -7,9 +7,10 @@ It runs on Linux, and writes 0.4 MB an image into the folder, which should be on
 
 import argparse
 import itertools
+import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jax
@@ -22,9 +23,12 @@ from jaxcap.batches.sampler import Batch, Sampler
 from jaxcap.config import Config
 from jaxcap.datasets import Example
 from jaxcap.devices import parallel
-from jaxcap.features.shards import ROWS_PER_SHARD, FeatureShards
+from jaxcap.features.grids import Features
+from jaxcap.features.shards import StoredFeatures
+from jaxcap.features.source import Entry
 from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.features.store import Store, key_of
 from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.text.vocabulary import Vocabulary
 from jaxcap.training.captioning import CrossEntropyObjective
@@ -36,24 +40,36 @@ CAPTION = "the small red cube that is behind the large sphere has changed to blu
 VOCABULARY = Vocabulary.build([CAPTION.split()])
 
 
-def write_features(folder: Path, images: int) -> None:
+class RandomGrids:
+    """Stands for a backbone."""
+
+    shape, recipe, variant = GRID, {}, None
+
+    def typical_bytes(self, entries: Sequence[Entry]) -> int:
+        return 2 * math.prod(GRID)
+
+    def read(self, entries: Sequence[Entry]) -> Iterator[Features]:
+        grid = np.random.default_rng(0).random(GRID, np.float32).astype(np.float16)
+        return itertools.repeat(Features.whole(grid), len(entries))
+
+
+def store_features(folder: Path, images: int) -> StoredFeatures:
     """Leaves them on the disk and not in the page cache."""
-    folder.mkdir(parents=True, exist_ok=True)
-    some = np.random.default_rng(0).random((64, *GRID), np.float32).astype(np.float16)
-    for number in range(images // ROWS_PER_SHARD):
-        file = folder / f"{number:05d}-random.npy"
-        if not file.exists():
-            np.save(file, np.tile(some, (ROWS_PER_SHARD // len(some), 1, 1, 1)))
+    entries = [Entry(str(number), f"{number:016x}".format, str) for number in range(images)]
+    store = Store(key_of(RandomGrids()), folder)
+    features = store.get(RandomGrids(), entries).features
+    for file in store.folder.glob("*.npy"):
         with file.open("rb") as stream:
             os.fsync(stream.fileno())
             os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return features
 
 
-def make_sampler(config: Config, folder: Path, images: int) -> Sampler:
-    rows = np.arange(images // ROWS_PER_SHARD * ROWS_PER_SHARD).reshape(-1, 2)
+def make_sampler(config: Config, features: StoredFeatures) -> Sampler:
+    rows = np.arange(len(features) // 2 * 2).reshape(-1, 2)
     examples = [Example(str(i), "train", ("", ""), (CAPTION,)) for i in range(len(rows))]
     split = Split("train", examples, rows, np.zeros((len(rows), 1)))
-    return Sampler(config, split, FeatureShards(folder), VOCABULARY)
+    return Sampler(config, split, features, VOCABULARY)
 
 
 def gigabytes_a_second(batches: Iterator[Batch], count: int) -> float:
@@ -86,13 +102,12 @@ def share_spent_waiting(config: Config, sampler: Sampler, steps: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--images", type=int, default=2048, help="a multiple of 1,024")
+    parser.add_argument("--images", type=int, default=2048)
     parser.add_argument("--train-steps", type=int, default=10)
     arguments = parser.parse_args()
 
     config = load_config("clevr_dc/vacc")
-    write_features(arguments.folder, arguments.images)
-    sampler = make_sampler(config, arguments.folder, arguments.images)
+    sampler = make_sampler(config, store_features(arguments.folder, arguments.images))
     epoch = sampler.epoch_size() // config.train.batch_size
     batches = training_batches(sampler, 0)
     print(f"Cold page cache:  {gigabytes_a_second(batches, epoch):.2f} GB/s")

@@ -11,13 +11,13 @@ import argparse
 import json
 from pathlib import Path
 
+import jax
 import numpy as np
 import torch
 import transformers
 
-from jaxcap.config import FeaturesConfig
-from jaxcap.features.backbone import Backbone
-from jaxcap.features.extraction import IMAGENET_DEVIATION, IMAGENET_MEAN
+from jaxcap.backbones import BackboneSettings, open_backbone
+from jaxcap.backbones.base import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 NAMES = [
     "timm/resnet18.a1_in1k",
@@ -73,11 +73,15 @@ def main() -> None:
     recorded = json.loads(arguments.record.read_text()) if known else {}
     for name in arguments.names:
         stages = publishers_stages(name, pattern())
-        backbones = [Backbone(FeaturesConfig(name, stage)) for stage in (1, 2, 3, 4)]
-        pairs = zip(backbones, stages, strict=True)
-        difference = max(np.abs(ours(pattern()) - theirs).max() for ours, theirs in pairs)
+        backbones = [
+            open_backbone(BackboneSettings(name, stage, 224, 224)) for stage in (1, 2, 3, 4)
+        ]
+        with jax.default_matmul_precision("highest"):
+            outputs = [own.apply(own.params, jax.numpy.asarray(pattern()))[0] for own in backbones]
+        pairs = zip(outputs, stages, strict=True)
+        difference = max(np.abs(ours - theirs).max() for ours, theirs in pairs)
         print(f"{name}: largest difference {difference:.1e}")
-        recorded[name] = {"revision": backbones[0].weights.revision, "stage_4": sample(stages)}
+        recorded[name] = {"revision": backbones[0].revision, "stage_4": sample(stages)}
     if arguments.record:
         arguments.record.write_text(json.dumps(recorded, indent=1) + "\n")
 

@@ -12,7 +12,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from jaxcap import load_config
-from jaxcap.features.backbone import Backbone
+from jaxcap.features.extraction import Extractor as Backbone
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 BOTH = pytest.mark.parametrize("name", ["vacc", "gdiscap"])

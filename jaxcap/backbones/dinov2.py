@@ -13,6 +13,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxcap.backbones.base import BackboneSettings, PublishedBackbone
+from jaxcap.base.errors import InputError
+
 PATCH_SIZE = 14
 
 _HEAD_WIDTH = 64  # The same in every size, and not to be read from the weights.
@@ -26,6 +29,25 @@ _DENSE_LAYERS = {
     "expand": "mlp.fc1",
     "contract": "mlp.fc2",
 }
+
+
+class DinoV2Backbone(PublishedBackbone):
+    @staticmethod
+    def is_described_by(config: Mapping[str, Any]) -> bool:
+        return config.get("model_type") == "dinov2" and not config.get("use_swiglu_ffn")
+
+    @staticmethod
+    def check_settings(settings: BackboneSettings) -> None:
+        for key in ("image_height", "image_width"):
+            if (side := getattr(settings, key)) % PATCH_SIZE:
+                raise InputError(
+                    f"{settings.name} cuts images into patches of {PATCH_SIZE} pixels, and "
+                    f"features.{key} is {side}. Set it to a multiple of {PATCH_SIZE}, such as "
+                    f"{side + -side % PATCH_SIZE}."
+                )
+
+    def convert(self, tensors: Mapping[str, np.ndarray]) -> tuple[nn.Module, Any]:
+        return from_pytorch(tensors, self.settings.stage)
 
 
 class DinoV2(nn.Module):

@@ -13,10 +13,23 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from jaxcap.backbones import winograd
+from jaxcap.backbones.base import PublishedBackbone
 
 _BATCH_NORM_EPSILON = 1e-5
 _BLOCK_TENSOR = re.compile(r"layer\d\.\d+\.(conv[123]|bn[123]|downsample\.[01])\.\w+")
+_PLAIN_IN_TIMM = re.compile(r"(gluon_|ssl_|swsl_|tv_)?resnet\d+(_v1b)?")
+
+
+class ResNetBackbone(PublishedBackbone):
+    @staticmethod
+    def is_described_by(config: Mapping[str, Any]) -> bool:
+        if config.get("model_type") != "resnet":
+            return bool(_PLAIN_IN_TIMM.fullmatch(str(config.get("architecture"))))
+        # These put the strides elsewhere, which the tensors do not show.
+        return not any(map(config.get, ("downsample_in_first_stage", "downsample_in_bottleneck")))
+
+    def convert(self, tensors: Mapping[str, np.ndarray]) -> tuple[nn.Module, Any]:
+        return from_pytorch(tensors, self.settings.stage)
 
 
 class ResNet(nn.Module):
@@ -25,12 +38,10 @@ class ResNet(nn.Module):
     Attributes:
       blocks: The number of blocks in each stage to run: (3, 4, 23) is ResNet-101 to stage 3.
       bottleneck: Whether blocks have three convolutions, as from ResNet-50 up, or two.
-      use_winograd: Whether the parameters are those of `with_winograd`.
     """
 
     blocks: tuple[int, ...]
     bottleneck: bool
-    use_winograd: bool = False
 
     @nn.compact
     def __call__(self, pixels: jax.Array) -> jax.Array:
@@ -39,9 +50,7 @@ class ResNet(nn.Module):
         for stage, count in enumerate(self.blocks):
             for index in range(count):
                 name = f"{stage + 1}.{index}"
-                x = _Block(
-                    64 * 2**stage, _stride(name), self.bottleneck, self.use_winograd, name=name
-                )(x)
+                x = _Block(64 * 2**stage, _stride(name), self.bottleneck, name=name)(x)
         return x
 
 
@@ -49,35 +58,19 @@ class _Block(nn.Module):
     width: int
     stride: int
     bottleneck: bool
-    use_winograd: bool
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        def conv3x3(name: str, stride: int = 1) -> nn.Module:
-            if self.use_winograd and stride == 1:
-                return _WinogradConv(self.width, name=name)
-            return _conv(self.width, size=3, stride=stride, name=name)
-
         if self.bottleneck:
             y = nn.relu(_conv(self.width, size=1, name="conv1")(x))
-            y = nn.relu(conv3x3("conv2", self.stride)(y))
+            y = nn.relu(_conv(self.width, size=3, stride=self.stride, name="conv2")(y))
             y = _conv(4 * self.width, size=1, name="conv3")(y)
         else:
-            y = nn.relu(conv3x3("conv1", self.stride)(x))
-            y = conv3x3("conv2")(y)
+            y = nn.relu(_conv(self.width, size=3, stride=self.stride, name="conv1")(x))
+            y = _conv(self.width, size=3, name="conv2")(y)
         if self.stride > 1 or x.shape[-1] != y.shape[-1]:
             x = _conv(y.shape[-1], size=1, stride=self.stride, name="shortcut")(x)
         return nn.relu(x + y)
-
-
-class _WinogradConv(nn.Module):
-    channels: int
-
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        kernel = self.param("kernel", nn.initializers.zeros, (36, x.shape[-1], self.channels))
-        bias = self.param("bias", nn.initializers.zeros, (self.channels,))
-        return winograd.convolve(x, kernel) + bias
 
 
 def _conv(channels: int, size: int, name: str, stride: int = 1) -> nn.Conv:
@@ -87,17 +80,6 @@ def _conv(channels: int, size: int, name: str, stride: int = 1) -> nn.Conv:
 
 def _stride(block: str) -> int:
     return 2 if block in ("2.0", "3.0", "4.0") else 1
-
-
-def with_winograd(module: ResNet, params: dict[str, Any]) -> tuple[ResNet, dict[str, Any]]:
-    """The same function, faster on a CPU and slower to compile."""
-    blocks = {name: dict(layers) for name, layers in params.items() if name != "stem"}
-    for name, layers in blocks.items():
-        wide = ["conv2"] if module.bottleneck else ["conv1", "conv2"]
-        for conv in wide if _stride(name) == 1 else wide[1:]:
-            kernel = winograd.transform_kernel(layers[conv]["kernel"])
-            layers[conv] = layers[conv] | {"kernel": kernel}
-    return module.clone(use_winograd=True), params | blocks
 
 
 def from_pytorch(tensors: Mapping[str, np.ndarray], stage: int) -> tuple[ResNet, dict[str, Any]]:

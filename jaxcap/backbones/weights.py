@@ -4,7 +4,9 @@ import dataclasses
 import hashlib
 import logging
 import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 import numpy as np
@@ -12,10 +14,13 @@ import safetensors.numpy
 from huggingface_hub import constants as hub_constants
 
 from jaxcap.base.errors import InputError
+from jaxcap.base.files import read_json
 
 logger = logging.getLogger(__name__)
 
 _FILE_NAME = "model.safetensors"
+
+ConfigCheck = Callable[[Mapping[str, Any]], None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,8 +40,13 @@ class Weights:
             ) from None
 
 
-def find_weights(name: str, revision: str | None = None) -> Weights:
-    """The weights in the folder `name`, or else in the Hub's repository of that name."""
+def find_weights(
+    name: str, revision: str | None = None, before_download: ConfigCheck | None = None
+) -> Weights:
+    """The weights in the folder `name`, or else in the Hub's repository of that name.
+
+    `before_download` is given the repository's `config.json`, and may refuse it.
+    """
     if Path(name).expanduser().exists() or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
         path, revision = Path(name).expanduser() / _FILE_NAME, None
         if not path.is_file():
@@ -45,32 +55,43 @@ def find_weights(name: str, revision: str | None = None) -> Weights:
                 f"{_FILE_NAME}, or to a name on the Hub such as timm/resnet50.a1_in1k."
             )
     else:
-        path = _download(name, revision)
+        path = _download(name, revision, before_download)
         revision = path.parent.name
     with path.open("rb") as file:
         return Weights(path, revision, hashlib.file_digest(file, "sha256").hexdigest())
 
 
-def _download(name: str, revision: str | None) -> Path:
+def _download(name: str, revision: str | None, check: ConfigCheck | None) -> Path:
     # A cached copy wins, so that work goes on offline and a new upload changes no features.
     if revision and (pinned := _snapshots(name) / revision / _FILE_NAME).is_file():
         return pinned  # Without the time that it takes to import the Hub's client.
-    from huggingface_hub.errors import HFValidationError
-
     cached = huggingface_hub.try_to_load_from_cache(name, _FILE_NAME, revision=revision)
     if isinstance(cached, str):
         return Path(cached)
+    if check and (file := _fetch(name, "config.json", revision)):
+        check(config if isinstance(config := read_json(file), dict) else {})
     logger.info("Downloading %s", name)
+    if not (file := _fetch(name, _FILE_NAME, revision)):
+        raise InputError(
+            f"The Hugging Face Hub has no public {_FILE_NAME} in {name}. Check the name, or set "
+            f"features.backbone to a folder that holds {_FILE_NAME}."
+        )
+    return file
+
+
+def _fetch(name: str, file: str, revision: str | None) -> Path | None:
+    """None if the Hub says that there is no such file."""
+    from huggingface_hub.errors import HFValidationError
+
     try:
-        return Path(huggingface_hub.hf_hub_download(name, _FILE_NAME, revision=revision))
+        return Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
     except Exception as error:  # The types of network errors vary with the client's version.
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status in (401, 404) or isinstance(error, HFValidationError):
-            problem = f"The Hugging Face Hub has no public {_FILE_NAME} in {name}. Check the name"
-        else:
-            problem = f"Cannot download {name} from the Hugging Face Hub. Check the connection"
+            return None
         raise InputError(
-            f"{problem}, or set features.backbone to a folder that holds {_FILE_NAME}."
+            f"Cannot download {name} from the Hugging Face Hub. Check the connection, or set "
+            f"features.backbone to a folder that holds {_FILE_NAME}."
         ) from error
 
 

@@ -1,30 +1,66 @@
-"""The cache of generated scenes, prepared datasets and compiled programs."""
+"""The cache folder: what it holds, who is using an entry, and whether an entry is whole."""
 
 import hashlib
 import json
 import logging
 import os
+import re
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import filelock
 
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import write_json
 
+if sys.platform != "win32":  # Windows itself refuses to delete an open file.
+    import fcntl
+    import resource
+
 logger = logging.getLogger(__name__)
 
 _SEAL = ".sizes.json"
 _COMPILED_BYTES = 2**31  # Beyond this, the programs that were used longest ago are deleted.
+_SPARE_FILES = 256  # What a process may have open besides shards.
+
+
+class Kind(NamedTuple):
+    title: str
+    folders: tuple[str, ...]
+    # Of jaxcap's entries there. JAXCAP_CACHE may be a folder that has other files.
+    names: str = r"[0-9a-f]{16}(-unfinished)?(\.json|\.lock)?"
+    is_kept: bool = False  # Whether it cannot be made again.
+
+
+KINDS = (
+    Kind("Features", ("features",)),
+    Kind("Statistics and copies of data.prepared", ("prepared",)),
+    Kind("Generated scenes", ("scenes",)),
+    Kind("Copies and indexes of inputs", ("tfds", "downloads", "indexes")),
+    Kind("Captions of bulk jobs", ("captions",)),
+    Kind("Compiled programs", ("compiled",), r".+-[0-9a-f]{64}-(cache|atime)"),
+    Kind("Digests of images", ("",), r"digests\.sqlite"),
+    Kind("Records of outputs and sweeps", ("outputs", "sweeps"), is_kept=True),
+)
 
 
 def cache_folder() -> Path:
     """`JAXCAP_CACHE`, or else `jaxcap` in the user's cache folder."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "jaxcap"
     return Path(os.environ.get("JAXCAP_CACHE") or default).expanduser().absolute()
+
+
+def features_limit() -> float:
+    """The bytes of features beyond which those that were used longest ago are deleted."""
+    text = os.environ.get("JAXCAP_FEATURES_GB") or "50"
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text) * 1e9
+    raise InputError(f"JAXCAP_FEATURES_GB is {text!r}. Set it to a number of gigabytes, like 50.")
 
 
 def use_compilation_cache() -> None:
@@ -60,7 +96,8 @@ def check_disk_space(entry: Path, needed: int) -> None:
     if needed > (free := free_bytes(entry)):
         raise InputError(
             f"The features need about {needed / 1e6:,.0f} MB, and {cache_folder()} has "
-            f"{free / 1e6:,.0f} MB free. Make room, or set JAXCAP_CACHE to a larger disk."
+            f"{free / 1e6:,.0f} MB free. Make room, as `jaxcap cache --clear` does, or set "
+            "JAXCAP_CACHE to a larger disk."
         )
 
 
@@ -99,13 +136,6 @@ def is_intact(entry: Path) -> bool:
     return not damaged
 
 
-def reopen(entry: Path, unfinished: Path) -> None:
-    """Moves what is left of a damaged entry back to where it is built."""
-    if entry.exists():
-        shutil.rmtree(unfinished, ignore_errors=True)
-        entry.rename(unfinished)
-
-
 def size_of(file: Path) -> int | None:
     try:
         return file.stat().st_size
@@ -127,3 +157,61 @@ def building(entry: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def mark_in_use(stream: IO[bytes]) -> None:
+    """Keeps a file in the cache until it is closed and unmapped, or this process dies."""
+    if sys.platform != "win32":
+        with suppress(OSError):  # Some network disks have no locks.
+            fcntl.flock(stream, fcntl.LOCK_SH)
+
+
+@contextmanager
+def unused(file: Path) -> Iterator[None]:
+    """Keeps others from beginning to use a file. Raises `BlockingIOError` if one already does."""
+    with file.open("r+b") as stream:
+        if sys.platform != "win32":
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
+def allow_open_files(count: int) -> None:
+    """Each memory map keeps its file open, and macOS allows a process only 256 unless asked."""
+    if sys.platform != "win32":
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < count + _SPARE_FILES:
+            with suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (count + 2 * _SPARE_FILES, hard))
+
+
+def size_of_kind(kind: Kind) -> int:
+    files = (file for entry in _entries(kind) for file in (entry, *entry.rglob("*")))
+    return sum(size_of(file) or 0 for file in files if file.is_file())
+
+
+def clear() -> list[Path]:
+    """Deletes all that can be made again, but for the entries in use, which it returns."""
+    in_use = []
+    for entry in (entry for kind in KINDS if not kind.is_kept for entry in _entries(kind)):
+        if entry.suffix == ".lock":
+            continue  # Deleting one would let two processes hold it.
+        try:
+            with ExitStack() as held:
+                for lock in (entry.with_suffix(".lock"), *entry.glob("*.lock")):
+                    if lock.exists():
+                        held.enter_context(filelock.FileLock(lock, blocking=False))
+                for shard in entry.rglob("*.npy"):
+                    with suppress(FileNotFoundError), unused(shard):
+                        pass
+                if entry.is_dir() and not entry.is_symlink():
+                    shutil.rmtree(entry)
+                else:
+                    entry.unlink(missing_ok=True)
+        except (BlockingIOError, filelock.Timeout):
+            in_use.append(entry)
+    return in_use
+
+
+def _entries(kind: Kind) -> list[Path]:
+    found = (entry for name in kind.folders for entry in (cache_folder() / name).glob("*"))
+    return sorted(entry for entry in found if re.fullmatch(kind.names, entry.name))

@@ -9,11 +9,13 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from jaxcap.base.cache import cache_folder, free_bytes
+from jaxcap.base.imports import is_address
 from jaxcap.config import FeaturesConfig
 from jaxcap.datasets import Dataset
 from jaxcap.datasets.problems import Problems
 
 _DUDA_GRID = (14, 14, 1024)
+_RESNET_50_GRID = (7, 7, 2048)
 _REGION_CHANNELS = 2048
 _DINOV2_PATCH = 14
 _DINOV2_WIDTHS = {"small": 384, "base": 768, "large": 1024}
@@ -29,9 +31,8 @@ class Disk:
 
 def estimate_disk(dataset: Dataset, features: FeaturesConfig, problems: Problems) -> Disk:
     shape, source = _assumed_shape(dataset, features)
-    # Each image's float16 features and float32 mean, and the text.
+    # Each image's float16 features and float32 mean.
     needed = len(dataset.image_names()) * (2 * math.prod(shape) + 4 * shape[-1])
-    needed += sum(len(caption) for example in dataset.examples for caption in example.captions)
     cache = cache_folder()
     free = free_bytes(cache)
     if needed > free:
@@ -47,6 +48,8 @@ def _assumed_shape(dataset: Dataset, features: FeaturesConfig) -> tuple[tuple[in
     if features.path is not None:
         regions = (features.max_regions, _REGION_CHANNELS)
         return _DUDA_GRID if dataset.images_per_example == 2 else regions, features.path
+    if is_address(features.backbone):
+        return _RESNET_50_GRID, f"a ResNet-50, since {features.backbone} is not run for this"
     if channels := _dinov2_width(features.backbone):
         stride = _DINOV2_PATCH
     else:

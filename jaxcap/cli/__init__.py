@@ -29,6 +29,7 @@ COMMANDS = {
     "check": "Say what a dataset holds and what is wrong with it.",
     "prepare": "Extract a dataset's features ahead of training.",
     "generate": "Render a CLEVR-style change dataset.",
+    "cache": "Show how much disk the cache takes, or clear it.",
 }
 _LONG_COMPUTATIONS = ("train", "sweep", "prepare", "evaluate")
 

@@ -1,4 +1,4 @@
-"""`jaxcap prepare`, which prints the folder of the prepared dataset."""
+"""`jaxcap prepare`, which fills the feature store and prints where the manifest lies."""
 
 import argparse
 

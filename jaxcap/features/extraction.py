@@ -1,4 +1,4 @@
-"""Running a network over many images, on all of this host's devices."""
+"""A backbone as a source of features: running it over many images, on this host's devices."""
 
 import collections
 import functools
@@ -6,59 +6,81 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcap.backbones import resnet
+from jaxcap.backbones import BackboneSettings, open_backbone
 from jaxcap.base.errors import InputError
+from jaxcap.config import FeaturesConfig
 from jaxcap.devices import parallel
-from jaxcap.features.source import Entry
+from jaxcap.features.grids import Features
+from jaxcap.features.source import Entry, photo_entry
+from jaxcap.images.listing import files_under, is_feature_file, is_photo
+from jaxcap.images.loading import ImageLike, is_path
 
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
-
-# Small batches stay in a processor's cache; accelerators want large ones.
-_CPU_BATCH = 4
-_ACCELERATOR_BATCH = 128
-_MOST_CPU_STREAMS = 8  # Each holds a batch's activations.
-_WINOGRAD_IMAGES = 512  # Fewer do not repay the seconds that it takes to compile.
+_LOADER_VERSION = 2  # Raise it whenever some file loads as other pixels.
+# TPUs and GPUs round products by default, and features must not depend on the machine.
+_PRECISION = "highest"
+_MOST_CPU_STREAMS = 8  # Each holds an image's activations.
 
 
 class Extractor:
-    """A network's float16 features.
+    """The float16 features of the backbone that `config` names.
 
-    Batches and arithmetic follow from the number of entries in a call and from the devices alone,
-    so that a shard has the same bits whichever were extracted before it.
+    A device always gets the same number of images, padded if need be. So an image's bits do not
+    depend on the others, and only two programs are compiled: for one device, and for all.
     """
 
-    def __init__(self, module: nn.Module, params: Any):
-        self._module, self._params = module, params
+    def __init__(self, config: FeaturesConfig, revision: str | None = None):
+        sizes = config.stage, config.image_height, config.image_width
+        self.backbone = backbone = open_backbone(
+            BackboneSettings(config.backbone, *sizes), revision
+        )
+        self.shape, self.recipe = backbone.shape, backbone.recipe
+        self.variant = [_LOADER_VERSION, _PRECISION, backbone.code]
+        self.origin = {"name": config.backbone, "revision": backbone.revision}
+        if backbone.code:
+            self.origin["code"] = backbone.code
         self._program = functools.cache(self._load_program)
 
-    def extract(self, entries: Sequence[Entry]) -> Iterator[np.ndarray | InputError]:
-        """Each entry's features `[H, W, C]` in order, or why it cannot be read."""
+    def locate(self, folder: Path, names: Sequence[str]) -> list[Entry]:
+        return [self._entry(str(folder / name)) for name in names]
+
+    def files_in(self, folder: Path) -> list[Path]:
+        return list(filter(is_photo, files_under(folder)))
+
+    def open_files(self, images: Sequence[ImageLike]) -> list[list[Entry]]:
+        return [[self._entry(image, number)] for number, image in enumerate(images, start=1)]
+
+    def typical_bytes(self, entries: Sequence[Entry]) -> int:
+        return 2 * math.prod(self.shape)
+
+    def read(self, entries: Sequence[Entry]) -> Iterator[Features | InputError]:
         if not entries:
             return
         on_cpu = jax.default_backend() == "cpu"
-        share = _CPU_BATCH if on_cpu else _ACCELERATOR_BATCH
-        devices = min(parallel.device_count(), math.ceil(len(entries) / share))
-        size = devices * min(share, math.ceil(len(entries) / devices))
-        program = self._program(devices, on_cpu and len(entries) >= _WINOGRAD_IMAGES)
+        # A processor is as fast with one image at a time, and so never computes padding.
+        share = 1 if on_cpu else self.backbone.accelerator_batch
+        devices = parallel.device_count() if len(entries) > share * parallel.device_count() else 1
+        size, program = devices * share, self._program(devices)
         # One small batch cannot keep the cores busy, and an accelerator must not wait for decoding.
         streams = min((os.cpu_count() or 1) + 1, _MOST_CPU_STREAMS) if on_cpu else 2
 
         with ThreadPoolExecutor() as decoders, ThreadPoolExecutor(streams) as pool:
 
-            def extract_batch(start: int) -> list[np.ndarray | InputError]:
-                loaded = list(decoders.map(Entry.attempt, entries[start : start + size]))
-                images = [image for image in loaded if not isinstance(image, InputError)]
-                padded = images + images[:1] * (size - len(images))
-                grids = iter(program(np.stack(padded)) if images else ())
-                return [x if isinstance(x, InputError) else next(grids) for x in loaded]
+            def extract_batch(start: int) -> list[Features | InputError]:
+                batch = entries[start : start + size]
+                loaded = list(decoders.map(Entry.attempt, batch))
+                sound = [image for image in loaded if not isinstance(image, InputError)]
+                outputs = zip(*program(self._stack(sound, size)) if sound else (), strict=True)
+                return [
+                    image if isinstance(image, InputError) else self._checked(entry, *next(outputs))
+                    for entry, image in zip(batch, loaded, strict=True)
+                ]
 
             yield from extract_batch(0)  # Alone, so that only one thread compiles.
             running: collections.deque[Future] = collections.deque()
@@ -69,25 +91,38 @@ class Extractor:
             while running:
                 yield from running.popleft().result()
 
-    def _load_program(self, devices: int, winograd: bool) -> Callable[[np.ndarray], np.ndarray]:
-        module, params = self._module, self._params
-        if winograd and isinstance(module, resnet.ResNet):
-            module, params = resnet.with_winograd(module, params)
-        return functools.partial(_in_parallel(module, devices), parallel.replicate(params, devices))
+    def _entry(self, image: ImageLike, number: int = 1) -> Entry:
+        if is_path(image) and is_feature_file(image):
+            return Entry.missing(
+                str(image),
+                f"{image} holds features, and this run makes its own with {self.origin['name']}. "
+                "Name the image instead.",
+            )
+        return photo_entry(image, self.backbone.preprocess, number)
 
+    def _stack(self, images: list[Any], size: int) -> Any:
+        padded = images + images[:1] * (size - len(images))
+        return jax.tree.map(lambda *arrays: np.stack(arrays), *padded)
 
-@functools.partial(jax.jit, static_argnums=0)
-def forward(module: nn.Module, params: Any, pixels: jax.Array) -> Any:
-    """Maps bytes `[B, H, W, 3]` to float32 features."""
-    normalised = (pixels / 255 - jnp.array(IMAGENET_MEAN)) / jnp.array(IMAGENET_DEVIATION)
-    # TPUs and GPUs round products by default, and features must not depend on the machine.
-    with jax.default_matmul_precision("highest"):
-        return module.apply({"params": params}, normalised)
+    def _checked(self, entry: Entry, values: np.ndarray, mask: np.ndarray) -> Features:
+        if values.shape != self.shape:
+            problem = f"features of the shape {values.shape}, and not {self.shape} as for others"
+        elif not mask.any():
+            problem = "a mask that is False everywhere"
+        elif not np.isfinite(values).all():
+            problem = "features that are not finite in float16"
+        else:
+            return Features(values, mask)
+        raise InputError(
+            f"{self.origin['name']} gives {problem}, for {entry.address}. "
+            "Mend that backbone, or choose another features.backbone."
+        )
 
+    def _load_program(self, devices: int) -> Callable[[Any], tuple[np.ndarray, np.ndarray]]:
+        def extract(params: Any, inputs: Any) -> tuple[jax.Array, jax.Array]:
+            with jax.default_matmul_precision(_PRECISION):
+                values, mask = self.backbone.apply(params, inputs)
+            return jnp.where(mask[..., None], values, 0).astype(jnp.float16), mask.astype(bool)
 
-@functools.cache
-def _in_parallel(module: nn.Module, devices: int) -> Callable:
-    def extract(params: Any, pixels: jax.Array) -> jax.Array:
-        return forward(module, params, pixels).astype(jnp.float16)
-
-    return parallel.map_in_parallel(extract, devices)
+        params = parallel.replicate(self.backbone.params, devices)
+        return functools.partial(parallel.map_in_parallel(extract, devices), params)

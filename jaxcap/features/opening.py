@@ -22,7 +22,7 @@ from jaxcap.features.preparation import (
     read_undivided,
     source_folder,
 )
-from jaxcap.features.prepared import PreparedDataset, read_contents
+from jaxcap.features.prepared import PreparedDataset
 from jaxcap.features.sharing import SharedCopy
 
 logger = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ def _from_shared(
     if not _has_features_of(config, manifest, revision):
         raise InputError(
             f"{shared.path} holds other features than this config's: they are from "
-            f"{manifest['backbone']['name']}{_in_keys(manifest['preprocessing'])}. "
+            f"{manifest['backbone']['name']}{_in_keys(manifest)}. "
             "Use those, or set data.prepared to a new folder."
         )
     shared.check_settings(_settings(config))
@@ -103,7 +103,7 @@ def _from_shared(
         return None
 
     dataset = shared.fetch()
-    stored = dataset.as_source()
+    stored = dataset.source
     source = _matching(source, stored, shared, data.skip_broken) if source else stored
     precedent = recall(source) if recall else None
     is_known = source.is_divided or (precedent and precedent.record.recall(source))
@@ -118,7 +118,7 @@ def _from_shared(
 
 
 def _is_outdated(shared: SharedCopy, source: Dataset) -> bool:
-    made_from = read_contents(shared.path)
+    made_from = shared.read_contents()
     if other := [name for name, own in source.contents.items() if made_from.get(name, own) != own]:
         reason = f"was made from other images than those here, such as {other[0]}"
     elif not made_from and source.contents_fingerprint():
@@ -163,7 +163,8 @@ def _has_features_of(config: Config, manifest: Mapping[str, Any], revision: str 
         return True
     if origin["name"] == config.features.backbone:
         revision = revision or origin["revision"]
-    return open_features(config, revision).recipe == recipe
+    features = open_features(config, revision)
+    return features.recipe == recipe and features.origin.get("code") == origin.get("code")
 
 
 def _settings(config: Config) -> dict[str, Any]:
@@ -173,11 +174,12 @@ def _settings(config: Config) -> dict[str, Any]:
     return {key: values[key] for key in keys}
 
 
-def _in_keys(recipe: Mapping[str, Any]) -> str:
-    if is_precomputed(recipe):
+def _in_keys(manifest: Mapping[str, Any]) -> str:
+    if is_precomputed(recipe := manifest["preprocessing"]):
         return ", for which features.path must be set"
     keys = ("stage", "image_height", "image_width")
-    return " with " + " ".join(f"features.{key}={recipe[key]}" for key in keys)
+    as_it_was = ", as its code and weights were then," if "code" in manifest["backbone"] else ""
+    return f"{as_it_was} with " + " ".join(f"features.{key}={recipe[key]}" for key in keys)
 
 
 def _is_generated(data: DataConfig) -> bool:

@@ -4,36 +4,26 @@ import collections
 import dataclasses
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from jaxcap.base.cache import (
-    building,
-    cache_folder,
-    fingerprint,
-    is_intact,
-    read_cached,
-    reopen,
-    seal,
-)
+from jaxcap.base.cache import building, cache_folder, fingerprint, is_intact, seal
 from jaxcap.base.errors import InputError
-from jaxcap.base.files import as_path, exists, write_json
-from jaxcap.base.progress import progress_bar
+from jaxcap.base.files import as_path, exists
+from jaxcap.base.identity import remembered
 from jaxcap.config import Config, DataConfig
 from jaxcap.config.registry import images_per_example
 from jaxcap.datasets import Dataset, read_dataset
-from jaxcap.features import prepared
-from jaxcap.features.backbone import Backbone
 from jaxcap.features.division import Recall, divided, identified, photo_entries
+from jaxcap.features.extraction import Extractor
 from jaxcap.features.precomputed import Importer, is_precomputed
-from jaxcap.features.source import Entry, FeatureSource
+from jaxcap.features.prepared import PreparedDataset
+from jaxcap.features.source import Entry, FeatureSource, for_each
+from jaxcap.features.store import Store, key_of
 from jaxcap.scenes.settings import GENERATOR_VERSION
 
 logger = logging.getLogger(__name__)
 
-_CHUNK = 1024
 _LISTED = 5
-_KEY_VERSION = 1  # Raising it makes every user extract all features again.
 
 
 def source_folder(data: DataConfig) -> Path:
@@ -77,7 +67,7 @@ def read_source(config: Config) -> Dataset:
 def open_features(config: Config, revision: str | None = None) -> FeatureSource:
     """The precomputed features that the config names, or else its backbone."""
     if config.features.path is None:
-        return Backbone(config.features, revision)
+        return Extractor(config.features, revision)
     importer = Importer(config.features)
     if importer.shape[0] is None and images_per_example(config.model.name) == 2:
         raise InputError(
@@ -119,23 +109,11 @@ def skip_broken(dataset: Dataset, features: FeatureSource) -> Dataset:
     return usable
 
 
-def prepare(dataset: Dataset, features: FeatureSource) -> prepared.PreparedDataset:
+def prepare(dataset: Dataset, features: FeatureSource) -> PreparedDataset:
     entries = features.locate(dataset.folder, dataset.image_names())
     _check_present(entries, features)
-    dataset = identified(dataset, entries)
-    examples = [vars(example) for example in dataset.examples]
-    key = fingerprint([_KEY_VERSION, examples, dataset.is_drawn, features.recipe, features.variant])
-    # The unfinished folder's name ignores the images' contents, so that it outlives a mended image.
-    unfinished = cache_folder() / "prepared" / f"{key}-unfinished"
-    folder = unfinished.with_name(fingerprint([key, [entry.content for entry in entries]]))
-    with building(unfinished):
-        if not is_intact(folder):
-            reopen(folder, unfinished)
-            logger.info("Preparing %s in %s", dataset.folder, folder)
-            prepared.write_prepared(unfinished, dataset, entries, features)
-            seal(unfinished)
-            unfinished.rename(folder)
-    return prepared.PreparedDataset(folder)
+    stored = Store(key_of(features)).get(features, entries)
+    return PreparedDataset.of(identified(dataset, entries), features, stored.features)
 
 
 def _check_present(entries: Sequence[Entry], features: FeatureSource) -> None:
@@ -158,17 +136,9 @@ def _check_present(entries: Sequence[Entry], features: FeatureSource) -> None:
 def without_broken(dataset: Dataset, source: FeatureSource) -> tuple[Dataset, list[str]]:
     """The examples that can be prepared, and the fault of each image that cannot."""
     names = dataset.image_names()
-    entries = source.locate(dataset.folder, names)
-    faults: dict[str, str] = {}
-    with (
-        ThreadPoolExecutor() as pool,
-        progress_bar("Looking for broken files", len(names), "image", transient=True) as bar,
-    ):
-        for start in range(0, len(entries), _CHUNK):
-            chunk = entries[start : start + _CHUNK]
-            found = _faults(chunk, source, pool)
-            faults |= {names[start + place]: fault for place, fault in found.items()}
-            bar.update(len(chunk))
+    entries, key = source.locate(dataset.folder, names), key_of(source)
+    found = for_each(lambda entry: _fault(entry, key), entries, "Looking for broken files")
+    faults = {name: fault for name, fault in zip(names, found, strict=True) if fault}
     kept = tuple(e for e in dataset.examples if not any(name in faults for name in e.images))
     if not kept:
         raise InputError(
@@ -183,18 +153,20 @@ def some_of(faults: Sequence[str]) -> str:
     return "".join(f"\n  {line}" for line in [*faults[:_LISTED], *more])
 
 
-def _faults(
-    entries: Sequence[Entry], source: FeatureSource, pool: ThreadPoolExecutor
-) -> dict[int, str]:
-    """Reads each entry whole, since a cut-off file has a sound header.
+def _fault(entry: Entry, key: str) -> str | None:
+    """Reads the entry whole, since a cut-off file has a sound header.
 
     The cache remembers which were sound. The others are tried again: a right to read may have come.
     """
-    key = fingerprint([source.recipe, source.variant, [entry.content for entry in entries]])
-    file = cache_folder() / "screened" / f"{key}.json"
-    if (suspects := read_cached(file)) is None:
-        suspects = range(len(entries))
-    found = pool.map(Entry.fault, [entries[place] for place in suspects])
-    faults = {place: fault for place, fault in zip(suspects, found, strict=True) if fault}
-    write_json(file, list(faults))
-    return faults
+
+    def read() -> str:
+        entry.load()
+        return "sound"
+
+    if not entry.content:
+        return entry.fault()
+    try:
+        remembered(f"state of {entry.content} for {key}", [], read)
+    except InputError as error:
+        return str(error)
+    return None

@@ -1,4 +1,4 @@
-"""The TFDS dataset of examples inside a prepared dataset."""
+"""The TFDS dataset of examples inside a copy of a prepared dataset."""
 
 import contextlib
 import io
@@ -26,7 +26,9 @@ _FEATURES = tfds.features.FeaturesDict(
 )
 
 
-def write_records(folder: Path, examples: Sequence[Example], row_of: Mapping[str, int]) -> None:
+def write_records(
+    folder: Path, examples: Sequence[Example], rows: Mapping[str, Sequence[int]]
+) -> None:
     """Stores `examples`, each with the rows of its images in the feature shards."""
 
     def records(split: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -35,7 +37,7 @@ def write_records(folder: Path, examples: Sequence[Example], row_of: Mapping[str
                 "position": position,
                 "id": example.id,
                 "images": list(example.images),
-                "feature_rows": [row_of[image] for image in example.images],
+                "feature_rows": list(rows[example.id]),
                 "captions": list(example.captions),
                 "metadata": json.dumps(example.metadata),
             }

@@ -3,169 +3,144 @@
 Groups and resumption read images at random, and only a memory map does that fast
 enough to feed an accelerator.
 
-NNNNN-key.npy    grids [images, H, W, C], or the regions of one image after another [regions, 1, C]
-NNNNN-key.npz    for regions: each image's `counts`, and any `boxes`
-NNNNN-key.json   the images that were left out, if any, and why
+NAME.npy    grids [images, H, W, C], or the regions of one image after another [regions, 1, C]
+NAME.npz    the index, with whichever of these there are:
+              counts     each image's number of regions
+              boxes      [regions, 1, 4], NaN for an image that has none
+              masks      [images, H, W], if some grid is padded
+              means      [images, C], in the store
+              contents   each image's digest, in the store
 """
 
-import bisect
-import functools
-import itertools
-import zipfile
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
-from tqdm import tqdm
+from numpy.lib import format as npy
 
-from jaxcap.base.cache import check_disk_space, discard, fingerprint
-from jaxcap.base.errors import InputError
-from jaxcap.base.files import read_json, replacing, write_json
-from jaxcap.base.progress import progress_bar
-from jaxcap.features.array_file import appending, read_pieces
+from jaxcap.base.cache import mark_in_use
 from jaxcap.features.grids import Features
-from jaxcap.features.precomputed import is_precomputed
-from jaxcap.features.source import Entry, FeatureSource, contents_of, for_each
 
 ROWS_PER_SHARD = 1024
 
 
-class FeatureShards:
-    """An array `[rows, H, W, C]` that lies in several files. H is the most that any image has."""
+class Shard:
+    """While this lives, no process removes its file from the cache."""
 
-    def __init__(self, folder: Path):
-        shards = map(_Shard, sorted(folder.glob("[0-9]*.npy")))
-        self._shards = [shard for shard in shards if len(shard.heights)]
-        self._starts = [0, *itertools.accumulate(len(shard.heights) for shard in self._shards)]
-        self._height = max(int(shard.heights.max()) for shard in self._shards)
-        self._has_boxes = all(shard.has_boxes for shard in self._shards)
+    def __init__(self, file: Path, means: np.ndarray | None = None):
+        """`means` are those of this shard's images and any after them, if no index has them."""
+        self.file, self._means = file, means
+        with file.open("rb") as stream:
+            mark_in_use(stream)  # The map inherits the mark.
+            npy.read_magic(stream)
+            shape, _, dtype = npy.read_array_header_1_0(stream)
+            self._offset = stream.tell()
+            self._values = np.asarray(np.memmap(stream, dtype, "r", self._offset, shape))
+        index = {}
+        if (index_file := file.with_suffix(".npz")).exists() or len(shape) == 3 or means is None:
+            index = read_index(index_file, "counts", "boxes", "masks")
+        self._boxes, self._masks = index.get("boxes"), index.get("masks")
+        self.heights = index["counts"] if len(shape) == 3 else np.full(shape[0], shape[1])
+        self.shape: Any = (None, *shape[1:]) if len(shape) == 3 else shape[1:]  # Of one image.
+        self._values = self._values.reshape(-1, *shape[-2:])
+        self._starts = np.cumsum(self.heights) - self.heights
+
+    def has_boxes(self, place: int) -> bool:
+        return self._boxes is not None and not np.isnan(self._boxes[self._starts[place], 0, 0])
+
+    def image(self, place: int, with_boxes: bool, *, mapped: bool = True) -> Features:
+        """Every page that a map touches counts as the process's memory, so one pass avoids it."""
+        own = slice(start := int(self._starts[place]), start + self.heights[place])
+        values = self._values[own]
+        if not mapped:
+            offset = self._offset + start * self._values.strides[0]
+            read = np.fromfile(self.file, values.dtype, values.size, offset=offset)
+            values = read.reshape(values.shape)
+        mask = np.ones(values.shape[:2], bool) if self._masks is None else self._masks[place]
+        boxes = self._boxes[own] if with_boxes and self._boxes is not None else None
+        return Features(values, mask, boxes)
+
+    def means(self) -> np.ndarray:
+        if self._means is None:
+            return read_index(self.file.with_suffix(".npz"), "means")["means"]
+        return self._means
+
+
+class StoredFeatures:
+    """An array `[rows, H, W, C]` whose rows lie in shards. H is the most that any row has."""
+
+    def __init__(self, places: Sequence[tuple[Shard, int]]):
+        self._places = places
+        self._height = max((int(shard.heights[place]) for shard, place in places), default=0)
+        self._has_boxes = all(shard.has_boxes(place) for shard, place in places)
 
     def __len__(self) -> int:
-        return self._starts[-1]
+        return len(self._places)
+
+    @property
+    def shape(self) -> tuple[int | None, int, int]:
+        """One image's `[H, W, C]`. Regions vary in number, so their H is None."""
+        return self._places[0][0].shape
 
     def take(self, rows: np.ndarray) -> Features:
-        images = []
-        for row in rows.ravel().tolist():
-            number = bisect.bisect_right(self._starts, row) - 1
-            images.append(self._shards[number].image(row - self._starts[number], self._has_boxes))
+        places = (self._places[row] for row in rows.ravel().tolist())
+        images = [shard.image(place, self._has_boxes) for shard, place in places]
         stacked = Features.stack(images, self._height)
         return Features(*(x if x is None else x.reshape(rows.shape + x.shape[1:]) for x in stacked))
 
-    def images(self) -> Iterator[np.ndarray]:
-        """Each image's values `[H, W, C]` in order, without padding, and in little memory."""
-        for shard in self._shards:
-            yield from shard.images()
+    def images(self, rows: Iterable[int]) -> Iterator[Features]:
+        """One image after another, without added padding, and in little memory."""
+        for shard, place in map(self._places.__getitem__, rows):
+            yield shard.image(place, self._has_boxes, mapped=False)
+
+    def means(self, rows: Iterable[int]) -> np.ndarray:
+        """These images' mean features `[N, C]`, from the shards' indexes."""
+        wanted: dict[Shard, dict[int, int]] = {}
+        for number, row in enumerate(rows):
+            shard, place = self._places[row]
+            wanted.setdefault(shard, {})[number] = place
+        means = np.empty((sum(map(len, wanted.values())), self.shape[-1]), np.float32)
+        for shard, places in wanted.items():
+            means[list(places)] = shard.means()[list(places.values())]
+        return means
 
 
-class _Shard:
-    def __init__(self, file: Path):
-        self._file, self._regions_file = file, file.with_suffix(".npz")
-        self._values = np.load(file, mmap_mode="r")
-        self._has_regions, self.has_boxes = self._values.ndim == 3, False
-        if self._has_regions:
-            with np.load(self._regions_file) as regions:
-                self.heights, self.has_boxes = regions["counts"], "boxes" in regions
-        else:
-            self.heights = np.full(len(self._values), self._values.shape[1])
-        self._ends = np.cumsum(self.heights)
-
-    def image(self, row: int, with_boxes: bool) -> Features:
-        if not self._has_regions:
-            return Features.whole(self._values[row])
-        own = slice(self._ends[row] - self.heights[row], self._ends[row])
-        boxes = self._boxes[own] if with_boxes else None
-        return Features.whole(self._values[own])._replace(boxes=boxes)
-
-    def images(self) -> Iterator[np.ndarray]:
-        if self._has_regions:
-            return read_pieces(self._file, self.heights.tolist())
-        return (grid for (grid,) in read_pieces(self._file, [1] * len(self.heights)))
-
-    @functools.cached_property
-    def _boxes(self) -> np.ndarray:
-        with np.load(self._regions_file) as regions:
-            return regions["boxes"]
+def read_index(file: Path, *names: str) -> dict[str, np.ndarray]:
+    with file.open("rb") as stream, np.load(stream) as index:
+        return {name: index[name] for name in names if name in index}
 
 
-def write_shards(
-    folder: Path, entries: Sequence[Entry], source: FeatureSource, *, skip_broken: bool = False
-) -> dict[int, str]:
-    """Stores the features of `entries`, keeping the shards that an earlier try completed.
+def write_values(
+    stream: IO[bytes], images: Iterable[Features], shape: tuple[int | None, int, int]
+) -> dict[str, Any]:
+    """Writes a shard's `.npy` file an image at a time, and returns the arrays of its index."""
+    height, *cell = shape
+    header = {"descr": "<f2", "fortran_order": False}
+    row_shape = tuple(cell) if height is None else shape
+    # NumPy pads its header so that the first axis can grow.
+    npy.write_array_header_1_0(stream, header | {"shape": (0, *row_shape)})
+    masks, boxes, means = [], [], []
+    for values, mask, own_boxes in images:
+        stream.write(values.astype("<f2", copy=False).tobytes())
+        wide = values.astype(np.float32)
+        means.append(wide.mean((0, 1)) if mask.all() else wide[mask].mean(0))
+        masks.append(np.array(mask))
+        boxes.append(own_boxes)
+    counts = [len(mask) for mask in masks]
+    stream.seek(0)
+    rows = sum(counts) if height is None else len(counts)
+    npy.write_array_header_1_0(stream, header | {"shape": (rows, *row_shape)})
+    stream.flush()
 
-    A shard is named after its images' contents, so mending one image costs only its own shard.
-
-    Returns:
-      With `skip_broken`, the fault of each entry that was left out, by its place.
-    """
-    shards, contents = {}, contents_of(entries)
-    for number, start in enumerate(range(0, len(entries), ROWS_PER_SHARD)):
-        rows = slice(start, start + ROWS_PER_SHARD)
-        name = f"{number:05d}-{fingerprint([source.variant, contents[rows]])}.npy"
-        shards[folder / name] = entries[rows]
-    for file in list(folder.glob("*")):
-        if file.with_suffix(".npy") not in shards:
-            file.unlink()
-
-    lacking = {file: own for file, own in shards.items() if not _is_stored(file)}
-    to_read = list(itertools.chain(*lacking.values()))
-    means = 4 * source.shape[-1] * len(entries)  # Which are stored next.
-    check_disk_space(folder, len(to_read) * source.typical_bytes(to_read) + means)
-    if not skip_broken:
-        # Refuses a file that is too large or no image at all, before hours go into the others.
-        for_each(lambda entry: entry.glance and entry.glance(), to_read, "Opening images")
-    work = "Importing features" if is_precomputed(source.recipe) else "Extracting features"
-    with progress_bar(work, len(entries), "image", initial=len(entries) - len(to_read)) as bar:
-        for file, own in lacking.items():
-            _write_shard(file, own, source, skip_broken, bar)
-    return {
-        number * ROWS_PER_SHARD + int(place): fault
-        for number, file in enumerate(shards)
-        if file.with_suffix(".json").exists()
-        for place, fault in read_json(file.with_suffix(".json")).items()
-    }
-
-
-def _is_stored(file: Path) -> bool:
-    if not file.exists():
-        return False
-    try:
-        _Shard(file)
-        if file.with_suffix(".json").exists():
-            read_json(file.with_suffix(".json"))
-    except FileNotFoundError:
-        return False
-    except (EOFError, ValueError, zipfile.BadZipFile):
-        discard(file)
-        return False
-    return True
-
-
-def _write_shard(
-    file: Path, entries: Sequence[Entry], source: FeatureSource, skip_broken: bool, bar: tqdm
-) -> None:
-    """The `.npy` file appears last, and so vouches for those beside it."""
-    height, width, channels = source.shape
-    row_shape = (width, channels) if height is None else (height, width, channels)
-    counts, boxes, faults = [], [], {}
-    with appending(file, row_shape, np.float16) as append:
-        for place, image in enumerate(source.read(entries)):
-            if isinstance(image, Features):
-                append(image.values)
-                counts.append(len(image.values))
-                boxes.append(image.boxes)
-            elif skip_broken:
-                faults[place] = str(image).encode(errors="backslashreplace").decode()
-            else:
-                raise InputError(
-                    f"{image} Or set data.skip_broken=true to leave such examples out."
-                )
-            bar.update()
-        if height is None:
-            regions = {"counts": np.array(counts, np.int64)}
-            if boxes and all(own is not None for own in boxes):
-                regions["boxes"] = np.concatenate(boxes)
-            with replacing(file.with_suffix(".npz")) as temporary:
-                np.savez(temporary, **regions)  # type: ignore[arg-type]
-        file.with_suffix(".json").unlink(missing_ok=True)
-        if faults:
-            write_json(file.with_suffix(".json"), faults)
+    index = {"means": np.stack(means)}
+    if height is None:
+        index["counts"] = np.array(counts, np.int64)
+    elif not all(mask.all() for mask in masks):
+        index["masks"] = np.stack(masks)
+    if any(own is not None for own in boxes):
+        absent = (np.full((count, 1, 4), math.nan, np.float32) for count in counts)
+        pairs = zip(boxes, absent, strict=True)
+        index["boxes"] = np.concatenate([none if own is None else own for own, none in pairs])
+    return index

@@ -94,7 +94,7 @@ class FeatureSource(Protocol):
         """The entries of each file that a user names, or of each image in memory."""
 
     def read(self, entries: Sequence[Entry]) -> Iterator[Features | InputError]:
-        """Each image's features `[H, W, C]` without padding, or why it has none."""
+        """Each image's features `[H, W, C]` and their mask, or why it has none."""
 
     def typical_bytes(self, entries: Sequence[Entry]) -> int:
         """About how much disk the features of one of `entries` take."""

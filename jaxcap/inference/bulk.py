@@ -9,7 +9,6 @@ import functools
 import hashlib
 import json
 import logging
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -23,9 +22,9 @@ from jaxcap.base.errors import InputError
 from jaxcap.base.files import absolute, read_json, write_text
 from jaxcap.base.progress import progress_bar
 from jaxcap.batches.search import nearest_neighbours
-from jaxcap.features.grids import Features, FeatureStore
-from jaxcap.features.shards import FeatureShards, write_shards
+from jaxcap.features.grids import FeatureStore
 from jaxcap.features.source import Entry, FeatureSource, contents_of
+from jaxcap.features.store import Store, key_of
 from jaxcap.inference.bulk_input import BulkInput
 from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.captions import Caption
@@ -45,7 +44,7 @@ class _Outcome(NamedTuple):
 class _Inputs(NamedTuple):
     """The model's view of a chunk."""
 
-    store: FeatureStore | None  # None if no example can be read.
+    features: FeatureStore
     groups: np.ndarray  # [N, S, I], of the examples without an error.
     errors: list[str | None]
 
@@ -59,8 +58,9 @@ class BulkCaptioner:
         examples = {row.addresses: row.images for row in bulk.rows}
         if all(any(image.is_missing for image in own) for own in examples.values()):
             raise _nothing_readable(bulk, next(filter(None, map(Entry.fault, bulk.rows[0].images))))
-        with _progress_folder(out) as folder:
-            outcomes = self._resume(list(examples.values()), folder)
+        with _progress_folder(out) as (folder, store_root):
+            store = Store(key_of(self._source), store_root)
+            outcomes = self._resume(list(examples.values()), folder, store)
         errors = [outcome.error for outcome in outcomes if outcome.error]
         if len(errors) == len(outcomes):
             raise _nothing_readable(bulk, errors[0])
@@ -69,23 +69,22 @@ class BulkCaptioner:
         outcome_of = dict(zip(examples, outcomes, strict=True))
         return [Caption(row.addresses, *outcome_of[row.addresses]) for row in bulk.rows]
 
-    def _resume(self, examples: Sequence[Example], folder: Path) -> list[_Outcome]:
+    def _resume(self, examples: Sequence[Example], folder: Path, store: Store) -> list[_Outcome]:
         chunks = self._name_chunks(examples, folder)
         self._drop_stale(chunks, examples, folder)
         done = sum(len(places) for file, places in chunks.items() if file.exists())
         if done:
             logger.info("%d of %d are captioned already.", done, len(examples))
         if done < len(examples):
-            inputs_of: Callable[[range], _Inputs] = functools.partial(self._alone, examples)
+            inputs_of: Callable[[range], _Inputs] = functools.partial(self._alone, examples, store)
             if self._model.neighbours_needed:
-                inputs_of = self._among_neighbours(examples, folder / "features")
+                inputs_of = self._among_neighbours(examples, store)
             with progress_bar("Captioning", len(examples), "example", initial=done) as bar:
                 for file, places in chunks.items():
                     if not file.exists():
                         outcomes = self._describe(inputs_of(places), places.start, len(examples))
                         write_text(file, json.dumps(outcomes))  # As ASCII: any file name fits.
                         bar.update(len(places))
-        shutil.rmtree(folder / "features", ignore_errors=True)
         return [outcome for file in chunks for outcome in _read_chunk(file)]
 
     def _name_chunks(self, examples: Sequence[Example], folder: Path) -> dict[Path, range]:
@@ -112,8 +111,7 @@ class BulkCaptioner:
             model.no_change,
             repr(config.model),
             config.data.group_size,
-            self._source.recipe,
-            self._source.variant,
+            key_of(self._source),
             vars(config.decode) | {"batch_size": None},
             config.seed,
         ]
@@ -131,7 +129,6 @@ class BulkCaptioner:
         }
         if mended and self._model.neighbours_needed:
             mended = kept
-            shutil.rmtree(folder / "features", ignore_errors=True)
         if stale := (kept - set(chunks)) | mended:
             logger.info(
                 "The run, the decoding or the input has changed. Redoing what that affects."
@@ -139,64 +136,58 @@ class BulkCaptioner:
         for file in stale:
             file.unlink()
 
-    def _alone(self, examples: Sequence[Example], places: range) -> _Inputs:
-        """Reads a chunk's features into memory, which serves a model without groups."""
-        count = len(examples[0])
-        read = list(self._source.read([image for place in places for image in examples[place]]))
-        images: list[Features] = []
-        errors = []
-        for start in range(0, len(read), count):
-            own = read[start : start + count]
-            errors.append(next((str(x) for x in own if isinstance(x, InputError)), None))
-            if not errors[-1]:
-                images += [x for x in own if isinstance(x, Features)]
-        groups = np.arange(len(images)).reshape(-1, 1, count)
-        return _Inputs(Features.stack(images) if images else None, groups, errors)
+    def _alone(self, examples: Sequence[Example], store: Store, places: range) -> _Inputs:
+        """Needs only the chunk's own features, which serves a model without groups."""
+        images = [image for place in places for image in examples[place]]
+        features, faults = store.get(self._source, images, skip_broken=True, quiet=True)
+        numbers = np.arange(len(images)).reshape(len(places), -1)
+        errors = [next(filter(None, map(faults.get, own)), None) for own in numbers.tolist()]
+        row_of = np.cumsum([number not in faults for number in range(len(images))]) - 1
+        return _Inputs(features, row_of[numbers[[not error for error in errors], None]], errors)
 
     def _among_neighbours(
-        self, examples: Sequence[Example], folder: Path
+        self, examples: Sequence[Example], store: Store
     ) -> Callable[[range], _Inputs]:
-        """Puts all photos' features on disk first, since each one's neighbours may be anywhere."""
-        model, own_folder = self._model, folder / fingerprint(self._source.recipe)
-        for other in set(folder.glob("*")) - {own_folder}:
-            shutil.rmtree(other)
-        photos = [photo for (photo,) in examples]
-        faults = write_shards(own_folder, photos, self._source, skip_broken=True)
+        """Stores all photos' features first, since each one's neighbours may be anywhere."""
+        model, photos = self._model, [photo for (photo,) in examples]
+        features, faults = store.get(self._source, photos, skip_broken=True)
         is_sound = np.array([place not in faults for place in range(len(photos))])
-        store, groups = None, np.zeros((0, 1, 1), int)
+        groups = np.zeros((0, 1, 1), int)
         if is_sound.any():
-            store = FeatureShards(own_folder)
-            pooled = np.empty((len(store), self._source.shape[-1]), np.float32)
-            for row, values in enumerate(store.images()):
-                pooled[row] = model.statistics.standardise(Features.whole(values).pooled())
+            pooled = model.statistics.standardise(features.means(range(len(features))))
             neighbours = nearest_neighbours(pooled, model.neighbours_needed)
-            groups = model.groups(np.arange(len(store))[:, None], neighbours)
+            groups = model.groups(np.arange(len(features))[:, None], neighbours)
         row_of = np.cumsum(is_sound) - 1
         return lambda places: _Inputs(
-            store, groups[row_of[places][is_sound[places]]], [faults.get(place) for place in places]
+            features, groups[row_of[places][is_sound[places]]], list(map(faults.get, places))
         )
 
     def _describe(self, inputs: _Inputs, first_place: int, total: int) -> list[_Outcome]:
         texts = []
-        if inputs.store is not None and (count := len(inputs.groups)):
+        if count := len(inputs.groups):
             # A short chunk is filled up to the others' batch, or it would be compiled anew.
             batch = min(self._model.config.decode.batch_size, EXAMPLES_PER_CHUNK, total)
             groups = inputs.groups[np.arange(max(count, batch)) % count]
-            texts = self._model.describe(self._params, inputs.store, groups, first_place)
+            texts = self._model.describe(self._params, inputs.features, groups, first_place)
         remaining = iter(texts)
         return [_Outcome("" if error else next(remaining), error) for error in inputs.errors]
 
 
 @contextlib.contextmanager
-def _progress_folder(out: Path) -> Iterator[Path]:
-    """In the cache. Where that cannot be written, captioning works but does not resume."""
+def _progress_folder(out: Path) -> Iterator[tuple[Path, Path | None]]:
+    """In the cache. Where that cannot be written, captioning works but does not resume.
+
+    It also yields a place for the features, if they cannot go to the cache's store.
+    """
     with contextlib.ExitStack() as stack:
         try:
             folder = cache_folder() / "captions" / fingerprint(str(absolute(out)))
             stack.enter_context(building(folder))
+            store_root = None
         except OSError:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        yield folder
+            store_root = folder / "features"
+        yield folder, store_root
 
 
 def _read_chunk(file: Path) -> list[_Outcome]:

@@ -5,8 +5,9 @@ import pytest
 
 from jaxcap import InputError
 from jaxcap.config import FeaturesConfig
-from jaxcap.features.backbone import Backbone
+from jaxcap.features.extraction import Extractor
 from tests import toys
+from tests.backbones.outputs import in_float32
 from tests.reference import assert_close, layer_norm, softmax
 
 WIDTH, SIDE = 128, 3
@@ -79,16 +80,16 @@ def numpy_dinov2(tensors, pixels, depth):
 
 def test_half_of_dinov2_equals_numpy(tmp_path):
     tensors = random_tensors(depth=4)
-    backbone = Backbone(FeaturesConfig(str(toys.write_backbone(tmp_path, tensors)), 2, 28, 56))
+    backbone = Extractor(FeaturesConfig(str(toys.write_backbone(tmp_path, tensors)), 2, 28, 56))
     assert backbone.shape == (2, 4, WIDTH)
-    assert_close(backbone(PIXELS)[0], numpy_dinov2(tensors, PIXELS[0], depth=2), 2e-4)
+    assert_close(in_float32(backbone, PIXELS)[0], numpy_dinov2(tensors, PIXELS[0], depth=2), 2e-4)
 
 
 def test_broken_patches_and_registers_are_refused(tmp_path):
     tensors = random_tensors(depth=1)
     toys.write_backbone(tmp_path, tensors)
     with pytest.raises(InputError, match=r"features\.image_width is 160.*such as 168"):
-        Backbone(FeaturesConfig(str(tmp_path), 4, 112, 160))
+        Extractor(FeaturesConfig(str(tmp_path), 4, 112, 160))
     toys.write_backbone(tmp_path, tensors | {"embeddings.register_tokens": np.zeros((1, 4, WIDTH))})
     with pytest.raises(InputError, match="has register tokens"):
-        Backbone(FeaturesConfig(str(tmp_path)))
+        Extractor(FeaturesConfig(str(tmp_path)))

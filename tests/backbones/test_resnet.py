@@ -1,3 +1,6 @@
+import contextlib
+import json
+
 import huggingface_hub
 import numpy as np
 import pytest
@@ -7,9 +10,10 @@ from jaxcap import InputError
 from jaxcap.backbones import resnet
 from jaxcap.backbones.weights import find_weights
 from jaxcap.config import FeaturesConfig
-from jaxcap.features.backbone import Backbone
+from jaxcap.features.extraction import Extractor
 from jaxcap.features.statistics import FeatureStatistics
 from tests import toys
+from tests.backbones.outputs import in_float32
 from tests.reference import assert_close, conv, normal, relu, windows
 
 PIXELS = np.random.default_rng(0).integers(256, size=(1, 37, 32, 3), dtype=np.uint8)
@@ -38,8 +42,10 @@ def numpy_resnet(tensors, pixels, blocks, bottleneck):
 @pytest.mark.parametrize("bottleneck", [False, True])
 def test_resnet_equals_numpy_with_unfolded_batch_norm(tmp_path, bottleneck):
     tensors = toys.resnet_tensors([2, 2, 1], bottleneck)
-    backbone = Backbone(FeaturesConfig(str(toys.write_backbone(tmp_path, tensors)), stage=2))
-    assert_close(backbone(PIXELS)[0], numpy_resnet(tensors, PIXELS[0], [2, 2], bottleneck), 1e-4)
+    backbone = Extractor(FeaturesConfig(str(toys.write_backbone(tmp_path, tensors)), stage=2))
+    assert_close(
+        in_float32(backbone, PIXELS)[0], numpy_resnet(tensors, PIXELS[0], [2, 2], bottleneck), 1e-4
+    )
 
 
 def test_resnet_101_is_recognised_by_its_tensors():
@@ -71,7 +77,7 @@ def test_an_unreachable_hub_names_the_way_round_it(monkeypatch):
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     with pytest.raises(InputError, match=r"Cannot download example/absent.*features.backbone"):
-        Backbone(FeaturesConfig("example/absent"))
+        Extractor(FeaturesConfig("example/absent"))
 
 
 def test_a_cached_revision_is_found_where_the_hubs_client_keeps_it(tmp_path, monkeypatch):
@@ -91,20 +97,20 @@ def test_weights_that_are_absent_damaged_or_of_another_network_are_refused(tmp_p
     config = FeaturesConfig(str(tmp_path), stage=1)
     (tmp_path / "pytorch_model.bin").write_bytes(b"a pickle")
     with pytest.raises(InputError, match=r"model\.safetensors does not exist"):
-        Backbone(config)
+        Extractor(config)
     (tmp_path / "model.safetensors").write_bytes(b"half a download")
     with pytest.raises(InputError, match="Download the file again"):
-        Backbone(config)
+        Extractor(config)
     toys.write_backbone(tmp_path, {"patch_embed.weight": normal(3)})
     with pytest.raises(InputError, match="must name a plain ResNet"):
-        Backbone(config)
+        Extractor(config)
     tensors = toys.resnet_tensors([1], bottleneck=False)
     toys.write_backbone(tmp_path, tensors | {"conv1.weight": normal(64, 3, 3, 3)})
     with pytest.raises(InputError, match="other shapes"):
-        Backbone(config)
+        Extractor(config)
     toys.write_backbone(tmp_path, tensors | {"layer1.0.se.fc1.weight": normal(4, 64, 1, 1)})
     with pytest.raises(InputError, match="unknown tensor"):
-        Backbone(config)
+        Extractor(config)
 
 
 def test_statistics_standardise_live_channels_and_leave_dead_ones_finite():
@@ -114,3 +120,25 @@ def test_statistics_standardise_live_channels_and_leave_dead_ones_finite():
     assert_close(standard.mean((0, 1)), [0, 0, 0])
     assert_close(standard.std((0, 1)), [1, 1, 0], 0.01)
     assert abs(statistics.standardise(np.ones(3))[2]) < 10
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"architecture": "resnet50d"}, "of the kind resnet50d"),
+        ({"model_type": "vit"}, "of the kind vit"),
+        ({"model_type": "dinov2", "use_swiglu_ffn": True}, "must name a plain ResNet"),
+        ({"model_type": "dinov2"}, "such as 42"),
+        ({"architecture": "resnet18"}, None),
+        ({"model_type": "resnet", "downsample_in_first_stage": False}, None),
+    ],
+)
+def test_weights_are_downloaded_only_for_a_network_that_can_run(
+    config, message, toy_backbone, tmp_path, monkeypatch
+):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    files = {"config.json": tmp_path, "model.safetensors": toy_backbone}
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda _, f, **__: files.pop(f) / f)
+    with pytest.raises(InputError, match=message) if message else contextlib.nullcontext():
+        Extractor(FeaturesConfig("example/net", 1, 32, 32))
+    assert list(files) == (["model.safetensors"] if message else [])

@@ -64,11 +64,15 @@ def test_lengths_and_vocabulary_follow_the_settings(check, flawed):
     assert check(flawed, "data.verbatim=true")["caption_lengths"]["longest"] == 4
 
 
-def test_the_disk_estimate_is_near_what_preparation_writes(check, group_config, capsys):
+def test_the_disk_estimate_is_near_what_preparation_writes(
+    check, group_config, tmp_path, monkeypatch, capsys
+):
     from jaxcap import load_config
 
+    monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path))
     assert main(["prepare", "--config", str(group_config)]) == 0
-    prepared = group_config.parent / capsys.readouterr().out.strip()
+    capsys.readouterr()
+    prepared = tmp_path / "features"
     written = sum(file.stat().st_size for file in prepared.rglob("*") if file.is_file())
     disk = check(load_config(group_config).data.path, "--config", group_config)["disk"]
     assert disk["assumed_features"].startswith("8x8x64 from stage 1")

@@ -11,7 +11,7 @@ import pytest
 
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.cli.summary import format_summary
-from jaxcap.datasets.split_record import SplitRecord
+from jaxcap.datasets.holdout import SplitRecord
 from jaxcap.features.grids import Features
 from jaxcap.features.preparation import open_inputs, prepare
 from jaxcap.features.source import read_all
@@ -100,12 +100,12 @@ def test_padding_changes_no_caption(region_run):
     # Hot sampling turns any change of the probabilities into other words.
     run = load_run(region_run.path, ["decode.method=sample", "decode.temperature=3"])
     file = run.config.features.path
-    features, groups, _ = run._read_files([file])
+    features, groups, _ = run.model.read([file])
     wider = Features.stack([features.take(row) for row in range(len(groups))], height=9)
     wider.values[~wider.mask] = 50
     captions = [caption.caption for caption in run.caption(file)]
     assert len(set(captions)) > 20
-    assert run.model.describe(run._trained.params, wider, groups) == captions
+    assert [sentence.text for sentence in run.model.generate(wider, groups)] == captions
 
 
 def test_feature_files_are_captioned_in_bulk(region_run, tmp_path):

@@ -2,13 +2,11 @@ import json
 import logging
 import os
 import shutil
-import signal
 import struct
-import subprocess
-import sys
 import types
 import zlib
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,10 +15,10 @@ from jaxcap import InputError, load_config
 from jaxcap.config import FeaturesConfig
 from jaxcap.datasets import read_dataset
 from jaxcap.features import shards
-from jaxcap.features.backbone import Backbone
+from jaxcap.features.extraction import Extractor
 from jaxcap.features.precomputed import Importer
 from jaxcap.features.preparation import open_inputs, prepare, read_annotations
-from jaxcap.features.prepared import PreparedDataset
+from jaxcap.features.statistics import FeatureStatistics
 from tests import toys
 from tests.features import formats
 from tests.reference import assert_close
@@ -36,7 +34,7 @@ def empty_cache(tmp_path_factory, monkeypatch):
 def backbone(toy_backbone, monkeypatch):
     """Counts in `extracted` the images that it is given, and fills shards of 16 rows."""
     monkeypatch.setattr(shards, "ROWS_PER_SHARD", 16)
-    backbone = Backbone(FeaturesConfig(str(toy_backbone), 2, 32, 48))
+    backbone = Extractor(FeaturesConfig(str(toy_backbone), 2, 32, 48))
     read, backbone.extracted = backbone.read, []
     backbone.read = lambda entries: backbone.extracted.extend(entries) or read(entries)
     return backbone
@@ -65,23 +63,42 @@ def test_examples_come_back_whole_and_in_order_with_their_own_features(tmp_path,
     assert_close(dataset.statistics.mean, training.mean((0, 1, 2, 3)))
 
 
-def test_the_cache_is_reused_until_an_image_changes(tmp_path, backbone):
+def test_only_a_new_photo_is_extracted_whatever_happens_to_the_table(tmp_path, backbone):
+    rng, rows = np.random.default_rng(0), [f"{n}.png,a wall,train" for n in range(40)]
+    for number in range(41):
+        toys.write_image(tmp_path / f"{number}.png", "red", rng)
+
+    def extracted_for(rows):
+        (table := tmp_path / "t.csv").write_text("\n".join(["image,caption,split", *rows]))
+        backbone.extracted.clear()
+        assert len(prepare(read_dataset(table), backbone).features) == len(rows)
+        return [Path(entry.address).name for entry in backbone.extracted]
+
+    assert len(extracted_for(rows)) == 40
+    assert extracted_for(["40.png,new,train", "0.png,edited,train", *rows[1:]]) == ["40.png"]
+    assert extracted_for([row.replace("train", "test") for row in rows[20:]] + rows[:20]) == []
+    toys.write_image(tmp_path / "3.png", "blue", rng)
+    assert extracted_for(rows) == ["3.png"]
+
+
+def test_statistics_are_measured_again_only_for_other_training_images(tmp_path, backbone):
     source = read_dataset(toys.write_photos(tmp_path))
-    first = prepare(source, backbone).folder
-    backbone.extracted.clear()
-    assert prepare(source, backbone).folder == first
-    assert not backbone.extracted
-    toys.write_image(tmp_path / "images/3.jpg", "red", np.random.default_rng(1))
-    assert prepare(source, backbone).folder != first
+    first = prepare(source, backbone)
+    expected = FeatureStatistics.measure(first.features.take(np.arange(48)).values)
+    np.testing.assert_equal(vars(first.statistics), vars(expected))
+    with mock.patch.object(FeatureStatistics, "measure", return_value=expected) as measure:
+        prepare(source.with_splits({"66.jpg": "val"}), backbone)
+        measure.assert_not_called()
+        prepare(source.with_splits({"66.jpg": "train"}), backbone)
+        measure.assert_called_once()
 
 
-def test_an_interrupted_preparation_keeps_its_finished_shards(tmp_path, backbone):
+def test_an_interrupted_preparation_keeps_all_that_it_has_made(tmp_path, backbone):
     source, counting = read_dataset(toys.write_photos(tmp_path)), backbone.read
 
-    def interrupted(paths):
-        if len(backbone.extracted) == 32:
-            raise KeyboardInterrupt
-        return counting(paths)
+    def interrupted(entries):
+        yield from counting(entries[:20])
+        raise KeyboardInterrupt
 
     backbone.read = interrupted
     with pytest.raises(KeyboardInterrupt):
@@ -90,16 +107,15 @@ def test_an_interrupted_preparation_keeps_its_finished_shards(tmp_path, backbone
     assert len(prepare(source, backbone).features) == len(backbone.extracted) == 67
 
 
-def test_mending_a_broken_image_costs_only_its_shard(tmp_path, backbone):
+def test_mending_a_broken_image_costs_only_that_image(tmp_path, backbone):
     source = read_dataset(toys.write_photos(tmp_path))
     cut_short(tmp_path / "images/66.jpg")
-    with pytest.raises(InputError, match=r"66\.jpg"):
+    with pytest.raises(InputError, match=r"66\.jpg.*data\.skip_broken"):
         prepare(source, backbone)
     backbone.extracted.clear()
-    for name in ("0.jpg", "66.jpg"):
-        toys.write_image(tmp_path / "images" / name, "red", np.random.default_rng(1))
+    toys.write_image(tmp_path / "images/66.jpg", "red", np.random.default_rng(1))
     assert len(prepare(source, backbone).features) == 67
-    assert len(backbone.extracted) == 16 + 3
+    assert len(backbone.extracted) == 1
 
 
 def test_missing_images_are_found_before_any_is_extracted(tmp_path, backbone):
@@ -151,17 +167,11 @@ def test_skipping_drops_missing_and_broken_images_and_says_how_many(
         open_inputs(config)
 
 
-def test_a_backbones_dataset_keeps_the_files_of_version_1(tmp_path, backbone):
-    dataset = prepare(read_dataset(toys.write_photos(tmp_path)), backbone)
-    assert dataset.manifest["format_version"] == 1
-    (first,) = dataset.folder.glob("features/00000-*.npy")
-    np.testing.assert_array_equal(np.load(first), dataset.features.take(np.arange(16)).values)
-
-
 def test_moved_or_touched_images_are_not_extracted_again(tmp_path, backbone):
     first = prepare(read_dataset(toys.write_photos(tmp_path / "here")), backbone).folder
     moved = shutil.copytree(tmp_path / "here", tmp_path / "there", copy_function=shutil.copy)
     assert prepare(read_dataset(moved), backbone).folder == first
+    assert len(backbone.extracted) == 67
 
 
 @pytest.mark.parametrize("kind", ["photos", "arrays"])
@@ -190,20 +200,12 @@ def test_files_of_equal_size_and_time_that_are_swapped_are_noticed(
     assert_close(features(), before[::-1], 1e-3)
 
 
-def test_any_cut_file_of_a_prepared_dataset_is_made_again(tmp_path, backbone, log):
+def test_cut_statistics_are_measured_again(tmp_path, backbone, log):
     source = read_dataset(toys.write_photos(tmp_path))
     dataset = prepare(source, backbone)
-    expected = np.array(dataset.features.take(np.arange(67)).values)
-    for pattern in ("features/00001-*", "pooled.npy", "prepared.json", "**/*test.tfrecord*", ".s*"):
-        (file,) = dataset.folder.glob(pattern)
-        os.truncate(file, file.stat().st_size // 2)
-        backbone.extracted.clear()
-        log.clear()
-        mended = prepare(source, backbone)
-        assert log.text.count("is damaged, and is made again") == 1
-        assert len(backbone.extracted) == (16 if pattern.startswith("features") else 0)
-        np.testing.assert_array_equal(mended.features.take(np.arange(67)).values, expected)
-        assert len(mended.split("test").examples) == 11
+    os.truncate(dataset.folder / "statistics.json", 20)
+    np.testing.assert_equal(vars(prepare(source, backbone).statistics), vars(dataset.statistics))
+    assert log.text.count("is damaged, and is made again") == 1
 
 
 def test_cut_scenes_are_rendered_again(log):
@@ -230,58 +232,3 @@ def test_changed_features_are_imported_again(tmp_path):
     formats.write_six_columns(tmp_path, images | {1: formats.regions(7)})
     assert heights(50).tolist() == [2, 7]
     assert heights(4).tolist() == [2, 4]
-
-
-# Notes each image that it reads, and kills itself at the one with a given number.
-PREPARING = """
-import os, signal, sys
-from jaxcap.config import FeaturesConfig
-from jaxcap.data import preparation, shards
-from jaxcap.datasets import read_dataset
-from jaxcap.features.precomputed import Importer
-
-folder, fatal = sys.argv[1], int(sys.argv[2])
-shards.ROWS_PER_SHARD = 16
-
-class Noting(Importer):
-    def typical_bytes(self, entries):
-        return 1
-
-    def read(self, entries):
-        for entry in entries:
-            if entry.address.endswith(f"#{fatal}"):
-                os.kill(os.getpid(), signal.SIGKILL)
-            print(entry.address, flush=True)
-            yield entry.attempt()
-
-preparation.prepare(read_dataset(folder), Noting(FeaturesConfig(path=f"{folder}/features.tsv")))
-"""
-
-
-def test_two_processes_at_once_finish_what_a_killed_one_began(tmp_path):
-    images = formats.toy_regions() | {0: formats.regions(3)}
-    file = formats.write_six_columns(toys.write_photos(tmp_path), images)
-
-    def start(fatal):
-        command = [sys.executable, "-c", PREPARING, str(tmp_path), str(fatal)]
-        return subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2])
-
-    with start(fatal=40) as killed:
-        assert len(killed.communicate(timeout=300)[0].splitlines()) == 40
-    assert killed.returncode == -signal.SIGKILL
-    with start(fatal=-1) as first, start(fatal=-1) as second:
-        counts = [len(each.communicate(timeout=300)[0].splitlines()) for each in (first, second)]
-    assert (first.returncode, second.returncode) == (0, 0)
-    assert sorted(counts) == [0, 67 - 32]
-
-    dataset = prepare(read_dataset(tmp_path), Importer(FeaturesConfig(path=str(file))))
-    assert [file.name for file in dataset.folder.rglob(".*")] == [".sizes.json"]
-    taken = dataset.features.take(np.arange(67))
-    expected = np.concatenate([values for values, _ in images.values()])
-    np.testing.assert_array_equal(taken.values[taken.mask], np.float16(expected))
-
-
-def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "prepared.json").write_text('{"format_version": 99}')
-    with pytest.raises(InputError, match="Upgrade jaxcap"):
-        PreparedDataset(tmp_path)

@@ -1,6 +1,7 @@
 """`data.prepared`, and a run folder beside it, as a notebook or a pod keeps them."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from jaxcap import InputError, load_config, load_run
 from jaxcap.base.files import write_text
 from jaxcap.cli import main
+from jaxcap.features import shards
 from jaxcap.features.opening import open_material
 from jaxcap.features.preparation import source_folder
 from jaxcap.features.sharing import SharedCopy
@@ -24,7 +26,7 @@ def new_machine(tmp_path, monkeypatch):
 
     def move():
         monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path / "new cache"))
-        monkeypatch.delattr("jaxcap.features.backbone.Backbone.read")
+        monkeypatch.delattr("jaxcap.features.extraction.Extractor.read")
 
     return move
 
@@ -60,14 +62,50 @@ def test_a_run_in_a_bucket_resumes_on_a_machine_without_the_images(
     assert load_run(f"{bucket.url}/run").evaluate(metrics=["cider"]) == {"cider": stored["cider"]}
 
 
-def test_a_folder_copied_from_a_cache_serves_too(change_config, tmp_path, new_machine):
-    original = open_material(load_config(change_config)).prepare()
-    copy = shutil.copytree(original.folder, tmp_path / "copy")
+@pytest.mark.parametrize("has_listing", [True, False])
+def test_a_copy_gives_another_machine_the_same_dataset(
+    has_listing, change_config, tmp_path, new_machine, monkeypatch
+):
+    monkeypatch.setattr(shards, "ROWS_PER_SHARD", 50)
+    config = load_config(change_config, {"data.prepared": (copy := tmp_path / "copy")})
+    original = open_material(config).prepare()
+    assert json.loads((copy / "prepared.json").read_text())["format_version"] == 1
+    first = original.features.take(np.arange(50)).values
+    np.testing.assert_array_equal(np.load(copy / "features/00000.npy"), first)
+    if not has_listing:
+        (copy / "shared.json").unlink()
     new_machine()
-    fetched = open_material(load_config(change_config, {"data.prepared": copy})).prepare()
+    fetched = open_material(config).prepare()
     assert fetched.folder.is_relative_to(tmp_path / "new cache")
     rows = np.arange(len(original.features))
     np.testing.assert_equal(fetched.features.take(rows), original.features.take(rows))
+    for split in toys.SPLIT_SIZES:
+        np.testing.assert_equal(vars(fetched.split(split)), vars(original.split(split)))
+
+
+def test_the_machine_that_made_a_copy_does_not_fetch_its_features_back(shared):
+    fetched = SharedCopy(shared).fetch()
+    assert not (fetched.folder / "features").exists()
+    expected = np.load(shared / "features/00000.npy")
+    np.testing.assert_array_equal(fetched.features.take(np.arange(134)).values, expected)
+
+
+def test_a_cut_file_of_a_fetched_copy_is_fetched_again(shared, new_machine, log):
+    new_machine()
+    folder = SharedCopy(shared).fetch().folder
+    for pattern in ("features/*", "pooled.npy", "prepared.json", "**/*test.tfrecord*"):
+        (file,) = folder.glob(pattern)
+        os.truncate(file, file.stat().st_size // 2)
+        log.clear()
+        assert len(SharedCopy(shared).fetch().split("test").examples) == 11
+        assert file.read_bytes() == (shared / file.relative_to(folder)).read_bytes()
+        assert log.text.count("is damaged, and is made again") == 1
+
+
+def test_the_folder_that_prepare_prints_is_no_copy(change_config):
+    folder = open_material(load_config(change_config)).prepare().folder
+    with pytest.raises(InputError, match="holds no features"):
+        open_material(load_config(change_config, {"data.prepared": folder}))
 
 
 def test_generated_scenes_travel_with_their_features(change_config, tmp_path):

@@ -17,7 +17,8 @@ CHANGES = [*(f"the cube turned {colour}" for colour in COLOURS[:3]), "nothing ha
 
 
 @pytest.fixture(autouse=True)
-def small_chunks(monkeypatch):
+def small_chunks_in_an_empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(bulk, "EXAMPLES_PER_CHUNK", 8)
     monkeypatch.setattr(shards, "ROWS_PER_SHARD", 8)
 
@@ -81,7 +82,7 @@ def test_a_folder_gives_cocos_results_and_a_broken_file_costs_nothing_else(
     assert "A broken.jpg" in captions[0].error
 
     # Each photo was seen with the neighbours that it has among all, not within its chunk.
-    features, groups, _ = group_run._read_files(sound)
+    features, groups, _ = group_run.model.read(sound)
     in_bulk = np.concatenate([seen[0][:7], seen[1][:7], seen[2][:6]])
     np.testing.assert_allclose(in_bulk, features.take(groups).values, atol=2e-3)
 
@@ -145,24 +146,28 @@ def test_a_group_model_resumes_without_extracting_again(
 
 
 def test_only_what_has_changed_is_redone(change_run, pairs, tmp_path, monkeypatch, loaded):
-    def images_loaded_by(run):
+    def images_and_chunks(run):
         loaded.clear()
+        chunks.clear()
         run.caption_all(pairs, tmp_path / "out.csv")
-        return len(loaded)
+        return len(loaded), len(chunks)
 
-    assert images_loaded_by(change_run) == 40
-    assert images_loaded_by(change_run) == 0
+    chunks = spy_on_decoding(monkeypatch)
+    assert images_and_chunks(change_run) == (40, 3)
+    assert images_and_chunks(change_run) == (0, 0)
     toys.write_image(pairs / "B" / "16.png", "blue", np.random.default_rng(1))
-    assert images_loaded_by(change_run) == 8
+    assert images_and_chunks(change_run) == (1, 1)
     assert read_csv(tmp_path / "out.csv")[17][2] == CHANGES[2]
 
-    monkeypatch.setattr(CaptionModel, "describe", lambda *args: ["other"] * len(args[3]))
+    monkeypatch.setattr(
+        CaptionModel, "describe", lambda *args: chunks.append(1) or ["other"] * len(args[3])
+    )
     copy = shutil.copytree(change_run.path, tmp_path / "copy")
-    assert images_loaded_by(load_run(copy, ["decode.batch_size=3"])) == 0
+    assert images_and_chunks(load_run(copy, ["decode.batch_size=3"])) == (0, 0)
     other = load_run(copy, ["decode.method=beam"])
-    assert images_loaded_by(other) == 40
-    other._trained = other._trained._replace(params={"retrained": np.ones(1)})
-    assert images_loaded_by(other) == 40
+    assert images_and_chunks(other) == (0, 3)
+    other._params = {"retrained": np.ones(1)}
+    assert images_and_chunks(other) == (0, 3)
 
 
 def test_a_file_that_was_unreadable_for_a_while_is_tried_again(
@@ -204,8 +209,7 @@ def test_mistakes_are_refused_and_write_nothing(group_run, change_run, photos, t
     assert table.read_text() == "image\nabsent.jpg\n"
 
 
-def test_a_cut_chunk_of_captions_is_made_again(change_run, pairs, tmp_path, monkeypatch, log):
-    monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path / "cache"))
+def test_a_cut_chunk_of_captions_is_made_again(change_run, pairs, tmp_path, log):
     expected = change_run.caption_all(pairs, tmp_path / "out.csv")
     chunk = next(tmp_path.glob("cache/captions/*/*.json"))
     chunk.write_bytes(chunk.read_bytes()[:20])

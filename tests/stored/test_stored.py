@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from jaxcap import InputError, fit, load_config, load_run, report
-from jaxcap.features.prepared import PreparedDataset
-from jaxcap.report.events import read_curves
+from jaxcap.features.sharing import SharedCopy
+from jaxcap.report.record import read_curves
 from tests.stored.inputs import write_inputs
 
 STORED = Path(__file__).parent
@@ -75,7 +75,7 @@ def test_a_stored_run_resumes(name, copy, monkeypatch):
 
 
 def test_the_stored_prepared_dataset_opens():
-    dataset = PreparedDataset(STORED / "prepared")
+    dataset = SharedCopy(STORED / "prepared").fetch()
     test = dataset.split("test")
     assert [(example.id, example.captions) for example in test.examples] == [
         ("6", ("the cube turned blue",)),

@@ -1,0 +1,49 @@
+import re
+
+import pytest
+
+from jaxcap import load_config
+from jaxcap.base.cache import building
+from jaxcap.base.files import write_text
+from jaxcap.cli import main
+from jaxcap.features.opening import open_material
+
+KEY = "0123456789abcdef"
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def megabytes(text, title):
+    return float(re.search(rf"^{title} +([\d.]+)$", text, re.M)[1])
+
+
+def test_an_absent_cache_is_empty_and_stays_absent(cache, capsys):
+    assert main(["cache", "--clear"]) == 0
+    assert megabytes(capsys.readouterr().out, "Total") == 0
+    assert not cache.exists()
+
+
+def test_clearing_spares_other_files_records_and_what_is_in_use(cache, group_config, capsys):
+    dataset = open_material(load_config(group_config)).prepare()
+    kept = ["notes.txt", "features/1.npy", "scenes/beach/1.png", f"outputs/{KEY}.json"]
+    made = [f"scenes/{KEY}/1.png", f"indexes/{KEY}.json", f"compiled/jit_f-{KEY * 4}-cache"]
+    for name in (*kept, *made, f"captions/{KEY}/1.json"):
+        write_text(cache / name, "x")
+    assert main(["cache"]) == 0
+    assert megabytes(capsys.readouterr().out, "Features") == 0.6
+
+    with building(cache / "captions" / KEY):
+        assert main(["cache", "--clear"]) == 0
+    assert megabytes(text := capsys.readouterr().out, "Features") == 0.6
+    assert text.count("a running process is using") == 2
+    assert len(dataset.split("test").pooled) == 11
+
+    del dataset
+    assert main(["cache", "--clear"]) == 0
+    assert megabytes(capsys.readouterr().out, "Total") == 0
+    left = (file for file in cache.rglob("*") if file.is_file() and file.suffix != ".lock")
+    assert {str(file.relative_to(cache)) for file in left} == set(kept)
