@@ -5,11 +5,9 @@ from collections.abc import Callable, Sequence
 from matplotlib.figure import Figure
 
 from jaxcap.base.errors import InputError
-from jaxcap.report.confusion import draw_confusion
-from jaxcap.report.curves import draw_curves, draw_tradeoff
+from jaxcap.report.charts import draw_confusion, draw_curves, draw_tradeoff, draw_viewpoints
 from jaxcap.report.examples import draw_examples
 from jaxcap.report.record import Record, RunLike, open_records
-from jaxcap.report.viewpoints import draw_viewpoints
 
 
 def plot_curves(*runs: RunLike) -> Figure:

@@ -1,13 +1,18 @@
 """What a run folder says of its run. Reading it needs no model, JAX or dataset."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
+import re
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 import yaml
+from google.protobuf.message import DecodeError
+from tensorboard.compat.proto.event_pb2 import Event
 
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import (
@@ -16,19 +21,35 @@ from jaxcap.base.files import (
     as_path,
     check_format_version,
     exists,
+    read_bytes,
     read_json,
     read_text,
 )
 from jaxcap.metrics import scoring
 from jaxcap.report import gallery
-from jaxcap.report.events import Curve, read_curves
 from jaxcap.report.gallery import Gallery
-from jaxcap.report.paths import short_names
 from jaxcap.runs.folder import RunFolder
 
 GENERATED = "generated scenes, not CLEVR-DC"
 
 _SPLITS = ("test", "val", "train")
+
+Curve = dict[int, float]  # Values by step, which rises.
+
+_HEADER = struct.Struct("<QI")  # A record's length, and the checksum of that.
+_FOOTER_BYTES = 4
+
+# A page that is passed on must not give away where its files lie.
+# From a URL's scheme, a drive, a root, a home or a parent folder up to the last name. A folder's
+# name may hold spaces, so only the ` | ` between a pair's images ends a path early.
+_FOLDERS = re.compile(
+    r"""
+    (?:^|(?<=[\s"'=,;:(\[]))
+    (?:[a-z][a-z0-9+.-]*:|~[\w.-]*|\.\.)?
+    [/\\](?:(?:(?!\ \|\ ).)*[/\\])?(?=[^/\\])
+    """,
+    re.IGNORECASE | re.VERBOSE | re.DOTALL,
+)
 
 
 class _HasPath(Protocol):
@@ -111,3 +132,64 @@ def _flattened(section: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, A
             yield from _flattened(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
+
+
+def read_curves(folder: Path) -> dict[str, Curve]:
+    """Each tag's curve in TensorBoard's files, read without TensorFlow.
+
+    A resumed run's points replace those from the step where it took over.
+    """
+    files = [events for file in folder.glob("events.*") if (events := list(_events(file)))]
+    curves: dict[str, Curve] = collections.defaultdict(dict)
+    for events in sorted(files, key=lambda events: events[0].wall_time):
+        for event in events:
+            for value in event.summary.value:
+                if not (numbers := value.tensor.float_val):
+                    continue
+                curve = curves[value.tag]
+                while curve and next(reversed(curve)) >= event.step:
+                    curve.popitem()
+                curve[event.step] = numbers[0]
+    return dict(curves)
+
+
+def _events(file: Path) -> Iterator[Event]:
+    """The records up to the first broken one, which is where a killed trainer stopped writing."""
+    data, start = read_bytes(file), 0
+    while start + _HEADER.size <= len(data):
+        length, _ = _HEADER.unpack_from(data, start)
+        start += _HEADER.size
+        if start + length > len(data):
+            return
+        try:
+            yield Event.FromString(data[start : start + length])
+        except DecodeError:
+            return
+        start += length + _FOOTER_BYTES
+
+
+def without_folders(text: str) -> str:
+    """`text` with each absolute path cut to its last name. Others, such as a Hub id, stay."""
+    return _FOLDERS.sub("", re.sub(r"(?<=[^/\\])[/\\]+$", "", text))
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """As few of these absolute paths' last parts as tell them apart, and never the first."""
+    parts = [re.split(r"[/\\]+", path) for path in paths]
+    for count in range(1, max(2, min(map(len, parts)) - 1)):
+        names = ["/".join(own[-count:]) for own in parts]
+        if len(set(names)) == len(names):
+            return names
+    return told_apart([own[-1] for own in parts], paths)
+
+
+def told_apart(names: Sequence[str], originals: Sequence[str]) -> list[str]:
+    """`names`, with a number on those that are alike although their originals differ."""
+    bearers: dict[str, dict[str, int]] = {}
+    for name, original in zip(names, originals, strict=True):
+        numbers = bearers.setdefault(name, {})
+        numbers.setdefault(original, len(numbers) + 1)
+    return [
+        name if len(bearers[name]) == 1 else f"{name} ({bearers[name][original]})"
+        for name, original in zip(names, originals, strict=True)
+    ]

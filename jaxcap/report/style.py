@@ -1,4 +1,4 @@
-"""The look that all figures share, kept apart from the caller's Matplotlib settings."""
+"""The look and the labels that all figures share, apart from the caller's Matplotlib settings."""
 
 import contextlib
 import functools
@@ -62,6 +62,35 @@ _SETTINGS = {
     "svg.hashsalt": "jaxcap",
 }
 
+_LABELS = {
+    **{f"bleu_{n}": f"BLEU-{n}" for n in range(1, 5)},
+    **{
+        f"{kind}_recall_{k}": f"{kind.title()} R@{k}"
+        for kind in ("caption", "image")
+        for k in (1, 5, 10)
+    },
+    "meteor": "METEOR",
+    "rouge_l": "ROUGE-L",
+    "cider": "CIDEr",
+    "spice": "SPICE",
+    "cider_btw": "CIDErBtw",
+    "cider_rank": "CIDErRank",
+    "dis_word_rate": "DisWordRate",
+    "change_type_accuracy": "Type accuracy",
+    "change_object_accuracy": "Object accuracy",
+    "caption_length": "Length",
+    "cross_entropy": "Cross-entropy",
+    "cycle": "Cycle loss",
+    "sparsity": "Sparsity loss",
+    "distinctive_words": "DisLoss",
+    "memory_classification": "MemCls",
+    "attention_spread": "Range of A",
+    "self_critical": "Self-critical loss",
+    "to_captions": "Loss, to captions",
+    "to_images": "Loss, to images",
+    "unfinished": "Unfinished share",
+}
+
 
 @contextlib.contextmanager
 def styled() -> Iterator[None]:
@@ -123,3 +152,7 @@ def printable(text: str) -> str:
 def _font_families() -> list[str]:
     installed = {font.name for font in fontManager.ttflist}
     return [FONT, *(name for name in _FALLBACK_FONTS if name in installed)]
+
+
+def label(name: str) -> str:
+    return _LABELS.get(name, name.replace("_", " ").capitalize())

@@ -9,8 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxcap.report.charts import Padding, chart_grid
-from jaxcap.report.labels import label
+from jaxcap.report.charts import Deciles, Padding, chart_grid, draw_deciles
 from jaxcap.report.sheet import shortened, text_width
 from jaxcap.report.style import (
     BLUE,
@@ -18,6 +17,7 @@ from jaxcap.report.style import (
     INK,
     SMALL_FONT_SIZE,
     WIDTH,
+    label,
     line_style,
     printable,
     save_figure,
@@ -83,23 +83,7 @@ def draw_viewpoints(summary: Summary) -> Figure | None:
     if not rows:
         return None
     figure, charts = _grid(rows, 2, (WIDTH / 2, 2.6), Padding(right=0.2, bottom=0.68))
-    centres, ticks = np.arange(5, 100, 10), np.arange(0, 101, 20)
-    edges = np.concatenate([_deciles(row, "edges") for row in rows])
-    labels = [f"{tick}%" for tick in ticks]
-    if np.allclose(edges, edges[0]):
-        labels = [f"{tick}%\n{edge:.3f}" for tick, edge in zip(ticks, edges[0, ::2], strict=True)]
-    for column, name in enumerate(["Type accuracy (%)", "CIDEr"]):
-        chart = charts[column]
-        for row in rows:
-            style, seeds = line_style(row.number), _deciles(row, "means")[..., column]
-            bars = seeds.std(0, ddof=1) if len(seeds) > 1 else _deciles(row, "errors")[0, :, column]
-            shift = 4 * (row.number + 0.5) / len(rows) - 2  # Keeps the rows' bars apart.
-            chart.errorbar(centres + shift, seeds.mean(0), bars, elinewidth=0.6, **style)
-            chart.axhline(seeds.mean(), color=style["color"], linestyle=":", linewidth=0.9)
-        chart.set_xticks(ticks, labels)
-        chart.set(xlabel="Cosine distance between the cameras, by percentile", ylabel=name)
-        chart.locator_params("y", nbins=5)
-        chart.grid(axis="y")
+    draw_deciles(charts, {row.number: _deciles(row) for row in rows})
     _explain(figure, f"{_BARS} its standard error. Dotted: the mean.")
     return figure
 
@@ -157,8 +141,10 @@ def _grid(
     return chart_grid(cast(Any, records), count, 2, size, padding, legend=legend)
 
 
-def _deciles(row: RowSummary, field: str) -> np.ndarray:
-    return np.array([one.by_camera_distance[field] for one in row.scored if one.by_camera_distance])
+def _deciles(row: RowSummary) -> Deciles:
+    seeds = [one.by_camera_distance for one in row.scored if one.by_camera_distance]
+    edges, means, errors = (np.array([one[field] for one in seeds]) for field in Deciles._fields)
+    return Deciles(edges, means.mean(0), means.std(0, ddof=1) if len(seeds) > 1 else errors[0])
 
 
 def _bar(found: Estimate) -> Any:

@@ -11,7 +11,7 @@ from jaxcap.config import load_config
 from jaxcap.metrics import scoring
 from jaxcap.migrations.sweep_results import upgraded
 from jaxcap.report import gallery
-from jaxcap.report.viewpoints import by_decile
+from jaxcap.report.charts import by_decile
 from jaxcap.runs.folder import RunFolder
 from jaxcap.sweeps.inputs import Digests
 from jaxcap.sweeps.method import settings_of, with_lengths_of
@@ -29,7 +29,7 @@ class SplitResult:
     total: dict[str, float]
     intervals: dict[str, list[float]]
     by_type: dict[str, dict[str, float]]
-    by_camera_distance: dict[str, list] | None  # The fields of `viewpoints.Deciles`.
+    by_camera_distance: dict[str, list] | None  # The fields of `charts.Deciles`.
     groups: str | None  # The same for runs that were scored on the same similar photos.
     blocks: dict[str, list[float]] = dataclasses.field(default_factory=dict)
     human: dict[str, float] = dataclasses.field(default_factory=dict)

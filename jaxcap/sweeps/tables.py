@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxcap.base.files import write_text
-from jaxcap.report.labels import label
-from jaxcap.report.style import printable
+from jaxcap.report.style import label, printable
 from jaxcap.sweeps.summary import RowSummary, Summary
 from jaxcap.tables import write_csv
 

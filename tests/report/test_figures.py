@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from jaxcap import InputError, report
-from jaxcap.report.confusion import confusion_counts
-from jaxcap.report.events import read_curves
+from jaxcap.report.charts import confusion_counts
 from jaxcap.report.examples import draw_examples
 from jaxcap.report.gallery import Illustration, Outcome, Picture
+from jaxcap.report.record import read_curves
 from jaxcap.report.style import WIDTH, save_figure
 from tests.report.stored import gallery_of, log, pair, texts, write_run
 

@@ -8,7 +8,7 @@ import pytest
 
 from jaxcap.report import write_report
 from jaxcap.report.gallery import Picture
-from jaxcap.report.paths import short_names, without_folders
+from jaxcap.report.record import short_names, without_folders
 from tests.report.stored import PIXELS, gallery_of, pair, write_run
 
 FOLDERS = [
