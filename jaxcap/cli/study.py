@@ -75,9 +75,8 @@ def _write(arguments: argparse.Namespace, options: Mapping[str, Any]) -> None:
 
 
 def _score(arguments: argparse.Namespace) -> None:
-    from jaxcap.study.answers import answer_files, collect_answers
     from jaxcap.study.key import read_key
-    from jaxcap.study.scoring import score_study
+    from jaxcap.study.scoring import answer_files, collect_answers, score_study
 
     key = read_key(key_file := as_path(arguments.key))
     files = list(answer_files([as_path(path) for path in arguments.paths], key_file))

@@ -6,13 +6,27 @@ Participants, questions and photos are numbered from 1, as on the page.
 
 import contextlib
 import dataclasses
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 from jaxcap.base.cache import fingerprint
 from jaxcap.base.errors import InputError
-from jaxcap.base.files import Decoder, write_json
-from jaxcap.study.formats import FORMAT_VERSION, is_count, read_study_file
+from jaxcap.base.files import (
+    Decoder,
+    check_format_version,
+    exists,
+    file_stamp,
+    read_json,
+    write_json,
+)
+
+FORMAT_VERSION = 1
+
+_KINDS = {"key": "a study's key", "answers": "an answer file"}
+_MAX_MEBIBYTES = {"key": 64, "answers": 1}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,3 +95,71 @@ def _is_consistent(key: Key) -> bool:
             for question in key.questions
         )
     )
+
+
+def draw_study(
+    captions: Mapping[str, Mapping[str, str]],
+    groups: Mapping[str, Sequence[str]],
+    count: int,
+    seed: int,
+) -> Key:
+    """At most `count` questions, from each model's captions by id and each id's similar ids.
+
+    They are a Latin square: every model describes the same targets in the same groups. No groups
+    share a photo, since a second caption for a group, or a photo's return, would give an answer
+    away.
+    """
+    rng, models = np.random.default_rng(seed), list(captions)
+    described = [id_ for id_ in groups if all(id_ in own for own in captions.values())]
+    targets = _separate_targets({id_: groups[id_] for id_ in described}, count, rng)
+    if not targets:
+        raise InputError(
+            "No photo has both a group and a caption from every model. "
+            "Evaluate all the models on the same dataset."
+        )
+    # Each form gets the models equally often, in an order without a pattern.
+    shifts = rng.permutation(len(targets)) % len(models)
+    questions = []
+    for target, shift in zip(targets, shifts, strict=True):
+        photos = [target, *groups[target]]
+        rng.shuffle(photos)
+        authors = models[shift:] + models[:shift]
+        shown = [captions[model][target] for model in authors]
+        questions.append(Question(photos, photos.index(target) + 1, authors, shown))
+    return Key(models, questions)
+
+
+def _separate_targets(
+    groups: Mapping[str, Sequence[str]], count: int, rng: np.random.Generator
+) -> list[str]:
+    """Random targets whose groups do not overlap."""
+    candidates = sorted(id_ for id_, others in groups.items() if others)
+    rng.shuffle(candidates)
+    targets: list[str] = []
+    used: set[str] = set()
+    for target in candidates:
+        if len(targets) < count and used.isdisjoint(group := [target, *groups[target]]):
+            targets.append(target)
+            used.update(group)
+    return targets
+
+
+def read_study_file(
+    file: Path, kind: Literal["key", "answers"], decoder: Decoder | None = None
+) -> dict[str, Any]:
+    """The key or an answer file. Each has a version, a kind and the study's id."""
+    limit = _MAX_MEBIBYTES[kind]
+    if exists(file) and file_stamp(file)[0] > limit * 2**20:
+        raise InputError(f"{file} is too large to be {_KINDS[kind]}: over {limit} MiB.")
+    stored = read_json(file, decoder)
+    found = stored.get("kind") if isinstance(stored, dict) else None
+    if found != kind:
+        other = next((f"{name}, " for key, name in _KINDS.items() if key == found), "")
+        raise InputError(f"{file} is {other}not {_KINDS[kind]}.")
+    check_format_version(stored, FORMAT_VERSION, file)
+    return stored
+
+
+def is_count(value: Any, most: float = float("inf")) -> bool:
+    """Whether a stored value is a whole number from 1 to `most`."""
+    return type(value) is int and 1 <= value <= most

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from jaxcap.study.design import draw_study
-from jaxcap.study.key import read_key
+from jaxcap.study.key import draw_study, read_key
 from tests.study.stored import GROUPS, IDS, embedded, number_of, picture, write_answers, write_model
 
 
