@@ -1,5 +1,12 @@
 """Caption images by contrast with other images."""
 
+import os
+import sys
+
+# `python -m` puts the working directory first, where a stranger's run could shadow any library.
+if sys.argv[:1] == ["-m"] and os.path.exists("run.json"):  # noqa: PTH110 (As it could pathlib.)
+    sys.path[:] = [folder for folder in sys.path if folder != os.getcwd()]  # noqa: PTH109
+
 import importlib
 from typing import TYPE_CHECKING, Any
 

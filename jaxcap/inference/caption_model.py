@@ -225,12 +225,13 @@ class CaptionModel:
     def spotter(self) -> Any:
         return self.rules
 
-    def warn_of_cuts(self, sentences: Sequence[Sentence]) -> None:
+    def warn_of_cuts(self, sentences: Sequence[Sentence], kind: str = "captions") -> None:
         if cut := sum(sentence.is_cut for sentence in sentences):
             logger.warning(
-                "%s of %s captions reached decode.max_length=%d, and may be cut short. Raise it.",
+                "%s of %s %s reached decode.max_length=%d, and may be cut short. Raise it.",
                 f"{cut:,}",
                 f"{len(sentences):,}",
+                kind,
                 self.config.decode.longest_caption,
             )
 

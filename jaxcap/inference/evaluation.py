@@ -134,7 +134,7 @@ class Evaluator:
         model = self._model.with_params(params)
         sentences = model.generate(self._features, self.rows[own], own.start)
         if intervals:  # Early in training, long captions are no news.
-            model.warn_of_cuts(sentences)
+            model.warn_of_cuts(sentences, f"{split.name} captions")
         captions = itertools.chain(*hosts.gather([sentence.text for sentence in sentences]))
         predictions = {e.id: caption for e, caption in zip(split.examples, captions, strict=True)}
         scores = score_in_detail(

@@ -9,7 +9,7 @@ import numpy as np
 from jaxcap.config import Config
 from jaxcap.datasets import Example
 from jaxcap.features.split import Split
-from jaxcap.text.no_change import no_change_wordings
+from jaxcap.text.no_change import Pair, no_change_wordings
 
 logger = logging.getLogger(__name__)
 
@@ -20,14 +20,12 @@ _IDENTICAL_STREAM = 2  # After the sampler's.
 def find_wordings(config: Config, training: Split, contents: Mapping[str, str]) -> list[str]:
     """How the training captions say that nothing changed. `contents` has the images' digests."""
 
-    def is_unchanged(example: Example) -> bool | None:
+    def as_pair(example: Example) -> Pair:
         before, after = (contents.get(name, name) for name in example.images)
-        if change := example.metadata.get("change"):
-            return change["type"] == "distractor"
-        return before == after or None
+        change = example.metadata.get("change")
+        return Pair(example.captions, change and change["type"] == "distractor", before == after)
 
-    pairs = ((example.captions, is_unchanged(example)) for example in training.examples)
-    found = no_change_wordings(pairs, config.data.no_change_caption)
+    found = no_change_wordings(map(as_pair, training.examples), config.data.no_change_caption)
     if not (config.train.identical_pairs or config.decode.no_change_threshold):
         return found
     if found:

@@ -1,6 +1,6 @@
 import pytest
 
-from jaxcap.text.no_change import no_change_wordings, says_no_change
+from jaxcap.text.no_change import Pair, no_change_wordings, says_no_change
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,12 @@ def test_the_usual_ways_to_say_that_nothing_changed_are_known(caption):
         "the door is open and nothing else changed",
         "the cube that is the same size as the ball moved",
         "the car is no longer there",
+        "The images are not the same",
+        "The cubes are no longer identical",
+        "Nothing is the same",
+        "The blue car is the same.",
+        "No change to the roof",
+        "there is a difference",
         "屋顶没有变化，但多了一辆车",
     ],
 )
@@ -42,16 +48,21 @@ def test_a_change_is_not_taken_for_none(caption):
 
 def test_wordings_come_from_labels_and_from_the_company_that_they_keep():
     pairs = [
-        (["no change", "all quiet"], None),
-        (["no change", "all quiet", "a bird has landed"], None),
-        (["as it was"], True),
-        (["a car has left"], False),
-        (["a car has left"], True),
+        Pair(["no change", "all quiet"]),
+        Pair(["no change", "all quiet", "a bird has landed"]),
+        Pair(["as it was"], is_unchanged=True),
+        Pair(["a car has left"], is_unchanged=False),
+        Pair(["a car has left"], is_unchanged=True),
     ]
     assert no_change_wordings(pairs) == ["no change", "all quiet", "as it was"]
 
 
-def test_a_stated_wording_is_found_in_any_spelling_or_else_taken_as_it_is():
-    assert no_change_wordings([(["Ei muutosta."], None)], "ei muutosta") == ["Ei muutosta."]
-    assert no_change_wordings([(["auto lähti"], None)], "ei muutosta") == ["ei muutosta"]
-    assert no_change_wordings([(["auto lähti"], None)]) == []
+def test_one_row_that_names_a_file_twice_proves_nothing():
+    mistake, real = (Pair([text], is_identical=True) for text in ("a car came", "ei muutosta"))
+    assert no_change_wordings([mistake, real, real]) == ["ei muutosta"]
+
+
+def test_a_stated_wording_comes_first_and_replaces_the_usual_phrases():
+    pairs = [Pair(["no change"]), Pair(["Ei muutosta."]), Pair(["auto lähti"])]
+    assert no_change_wordings(pairs, "ei muutosta") == ["ei muutosta", "Ei muutosta."]
+    assert no_change_wordings(pairs, "sama") == ["sama"]

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -123,3 +125,11 @@ def test_a_study_key_scores_its_answers_as_it_did(capsys):
     study = STORED / "study"
     assert main(["study", f"{study}/answers.json", "--key", f"{study}/key.json", "--json"]) == 0
     assert json.loads(capsys.readouterr().out) == json.loads((study / "scores.json").read_text())
+
+
+def test_files_in_a_run_shadow_no_library_when_python_is_started_there():
+    for name in ("filelock", "typing", "argparse", "json"):
+        Path("change", f"{name}.py").write_text("raise SystemExit('shadowed')")
+    for module in (["jaxcap", "train"], ["jaxcap.train"]):
+        command = [sys.executable, "-m", *module, "--help"]
+        assert "--workdir" in subprocess.check_output(command, cwd="change", text=True)
