@@ -32,12 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from jaxcap.base.outputs import Outputs
     from jaxcap.cli.tables import format_table
+    from jaxcap.sweeps.archive import Archive, check_same_data
     from jaxcap.sweeps.definition import read_sweep
     from jaxcap.sweeps.figures import figure_files, write_figures
     from jaxcap.sweeps.inputs import Inputs
-    from jaxcap.sweeps.matching import Archive
     from jaxcap.sweeps.planning import in_order, paths_read, plan
-    from jaxcap.sweeps.staleness import check_same_data
     from jaxcap.sweeps.summary import summarise
     from jaxcap.sweeps.tables import table_files, tables_of, write_tables
 
@@ -60,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
         if unlike.in_captions:
             raise unlike.refusal("Nothing is trained.")
         missing = missing_jobs([jobs[row] for row in arguments.row or jobs], results)
-        excluded = list(filter(unlike.excludes, missing))
+        excluded = [job for job in missing if unlike.bars_new_runs and job.draws_its_split]
         for sentence in archive.near_misses(jobs) if missing else ():
             logger.warning("%s Otherwise they are trained anew.", sentence)
         training = Training(results, inputs, sweep.metrics, arguments.split, arguments.trust_code)

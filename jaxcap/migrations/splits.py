@@ -1,5 +1,6 @@
 """The split of a run in format 1, which recorded only a fingerprint of it."""
 
+import dataclasses
 import hashlib
 import itertools
 import posixpath
@@ -26,6 +27,15 @@ def as_the_run_divided(dataset: Dataset, run: Path, annotations: str) -> Dataset
     if held_out := _predicted_splits(run):
         return _by_held_out(dataset, held_out)
     return None if dataset.is_divided else _drawn_by_ids(dataset)
+
+
+def differs_only_in_split(whole: Dataset, usable: Dataset, run: Path, annotations: str) -> bool:
+    """Whether the run had the `usable` examples. Its split was drawn from the `whole` data."""
+    if not (divided := as_the_run_divided(whole, run, annotations)):
+        return False
+    ids = {example.id for example in usable.examples}
+    kept = tuple(example for example in divided.examples if example.id in ids)
+    return dataclasses.replace(divided, examples=kept).fingerprint() == annotations
 
 
 def _candidates(dataset: Dataset) -> Iterator[Dataset]:

@@ -4,12 +4,13 @@ Version 1 stored and hashed only the settings that differed from the defaults of
 Those defaults are frozen here, so that the same resolved settings always get the same name.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import yaml
 
 from jaxcap.base.cache import fingerprint
+from jaxcap.base.errors import InputError
 from jaxcap.datasets import Dataset
 from jaxcap.migrations.settings import BEFORE_THE_KEY
 from jaxcap.text.unspaced import has_unspaced
@@ -180,3 +181,53 @@ def had_other_words(dataset: Dataset) -> bool:
 def is_of_version_1(run_format: int | None) -> bool:
     """Whether a run began before lengths came from the data, and contents were recorded."""
     return run_format == 1
+
+
+class Unlike:
+    """The rows whose runs an earlier release made on other examples than the data gives today."""
+
+    def __init__(self) -> None:
+        self.in_split: list[str] = []
+        self.in_words: list[str] = []
+        self.in_captions: list[str] = []  # Or else the data has changed, which looks the same.
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.in_split:
+            notes.append(
+                f"The runs of {_names(self.in_split)} have a split that an earlier release drew, "
+                "which is not today's and may hold out copies of training images."
+            )
+        if self.in_words:
+            notes.append(
+                f"The runs of {_names(self.in_words)} are of an earlier release, which took text "
+                "without spaces for one word. Train them anew for scores that mean something."
+            )
+        if self.in_captions:
+            notes.append(
+                f"The runs of {_names(self.in_captions)} are on other examples or captions than "
+                "the data gives today. It has changed, or an earlier release read it otherwise."
+            )
+        return notes
+
+    @property
+    def bars_new_runs(self) -> bool:
+        """Whether a run with today's split and words could not be compared with this work."""
+        return bool(self.in_split or self.in_words)
+
+    def refusal(self, consequence: str) -> InputError:
+        return InputError(
+            f"{' '.join(self.notes())} {consequence} Show them with --no-train, or train all rows "
+            "anew with other --results and another --workdir."
+        )
+
+
+def note_on_unrecorded_code(rows: Iterable[str]) -> str:
+    return (
+        f"The results of {_names(rows)} do not record their model's code. "
+        "Edits since this release first read them are noticed, and earlier ones are not."
+    )
+
+
+def _names(rows: Iterable[str]) -> str:
+    return ", ".join(map(repr, dict.fromkeys(rows)))

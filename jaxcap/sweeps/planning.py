@@ -14,7 +14,7 @@ from jaxcap.config import Config, DecodeConfig, load_config
 from jaxcap.config.loading import load_stage_config, parse_overrides, with_values
 from jaxcap.config.validation import check_config
 from jaxcap.runs.folder import RunFolder
-from jaxcap.sweeps.definition import Row, Sweep, read_sweep
+from jaxcap.sweeps.definition import Row, Sweep
 from jaxcap.sweeps.method import code_of, fingerprint_of, method_of, name_outside_stage, settings_of
 from jaxcap.training.stages import check_stages, groups_of, start_of
 
@@ -53,6 +53,12 @@ class Job:
         """Whether it has no weights yet, and so would start on the data as it is read today."""
         return not RunFolder(self.trained.folder).has_checkpoint
 
+    @property
+    def draws_its_split(self) -> bool:
+        """Whether it would take today's split and words, and not those of a run it starts from."""
+        inherits = self.config.train.init_from and not any(n.draws_its_split for n in self.needs)
+        return self.is_fresh and not inherits
+
     def renamed(self, fingerprint: str | None = None) -> "Job":
         key = _key(self.config, fingerprint or fingerprint_of(self.method))
         return dataclasses.replace(self, folder=self.folder.with_name(key))
@@ -74,11 +80,6 @@ class Job:
 
     def __str__(self) -> str:
         return f"{self.name}, seed {self.config.seed}"
-
-
-def list_jobs(file: PathLike, workdir: PathLike, overrides: Sequence[str] = ()) -> list[Job]:
-    """Every run of a sweep's file, in an order in which they can be trained."""
-    return in_order(plan(read_sweep(file), workdir, overrides).values())
 
 
 def plan(

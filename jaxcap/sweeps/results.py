@@ -1,26 +1,33 @@
 """A run's result: the few kilobytes from which tables and figures are made."""
 
+import collections
 import dataclasses
+import subprocess
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
+import jax
+
+from jaxcap import __version__
 from jaxcap.base.cache import fingerprint
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import PathLike, check_format_version, read_json, write_json
 from jaxcap.config import load_config
 from jaxcap.metrics import scoring
-from jaxcap.migrations.sweep_results import upgraded
+from jaxcap.migrations.sweep_results import upgraded, upgraded_note
 from jaxcap.report import gallery
 from jaxcap.report.charts import by_decile
+from jaxcap.runs.folder import FORMAT_VERSION as RUN_FORMAT
 from jaxcap.runs.folder import RunFolder
 from jaxcap.sweeps.inputs import Digests
 from jaxcap.sweeps.method import settings_of, with_lengths_of
-from jaxcap.sweeps.origin import run_format
 from jaxcap.sweeps.planning import Job
 
 FORMAT_VERSION = 2
 
 _SUBSET_METRICS = ("cider", "bleu_4", "change_type_accuracy", "change_object_accuracy")
+
+_CHECKOUT = Path(__file__).parents[2]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,6 +61,14 @@ class Result:
     run_format: int | None = None
     generated: bool = False
     splits: dict[str, SplitResult] = dataclasses.field(default_factory=dict)
+
+
+class Origin(TypedDict):
+    """Which code and which device produce a result."""
+
+    commit: str
+    dirty: bool
+    device: str
 
 
 def store_result(
@@ -98,17 +113,9 @@ def store_result(
     return _store(job, result, results)
 
 
-def store_divergence(
-    job: Job,
-    results: Path,
-    *,
-    commit: str,
-    device: str,
-    dirty: bool = False,
-    data: Digests | None = None,
-) -> Result:
+def store_divergence(job: Job, results: Path, data: Digests | None = None, **origin: Any) -> Result:
     """Divergence is a result too: a mean over the seeds that survived must say so."""
-    result = dataclasses.replace(_unscored(job, commit, device, dirty), diverged=True, data=data)
+    result = dataclasses.replace(_unscored(job, **origin), diverged=True, data=data)
     return _store(job, result, results)
 
 
@@ -132,7 +139,7 @@ def result_file(job: Job, results: Path) -> Path:
     return results / f"{job.key}.json"
 
 
-def _unscored(job: Job, commit: str, device: str, dirty: bool) -> Result:
+def _unscored(job: Job, commit: str, device: str, dirty: bool = False) -> Result:
     seed, steps = job.config.seed, job.config.train.steps
     return Result(job.fingerprint, seed, job.method, commit, dirty, device, steps)
 
@@ -193,3 +200,46 @@ def _built(kind: Any, stored: dict[str, Any]) -> Any:
     """Ignores the fields that a later release added."""
     names = {field.name for field in dataclasses.fields(kind)}
     return kind(**{name: value for name, value in stored.items() if name in names})
+
+
+def current_origin(checkout: Path = _CHECKOUT) -> Origin:
+    """Git's HEAD, or outside a checkout the package's version."""
+    kinds = collections.Counter(device.device_kind for device in jax.devices())
+    device = ", ".join(kind if count == 1 else f"{count} × {kind}" for kind, count in kinds.items())
+    # Without this test, git would find any repository that holds the virtual environment.
+    if (checkout / ".git").exists() and (commit := _git(checkout, "rev-parse", "HEAD")):
+        changes = _git(checkout, "status", "--porcelain", "--", "jaxcap", "configs")
+        return Origin(commit=commit, dirty=changes != "", device=device)
+    return Origin(commit=f"jaxcap {__version__}", dirty=False, device=device)
+
+
+def since_start(run: RunFolder, origin: Origin) -> Origin:
+    """Notes how a run began. If other code resumes it, it is no longer the work of one commit."""
+    note = _note_file(run)
+    if not (run.has_checkpoint and note.is_file()):
+        write_json(note, {**origin, "run_format": run_format(run)})
+    first = read_json(note)
+    first["dirty"] |= first["commit"] != origin["commit"] or origin["dirty"]
+    write_json(note, first)
+    return Origin(commit=first["commit"], dirty=first["dirty"], device=first["device"])
+
+
+def run_format(run: RunFolder) -> int:
+    """The format in which a run began, which its own files forget on resuming."""
+    if not (run.has_checkpoint and run.holds_run):
+        return RUN_FORMAT
+    if (note := _note_file(run)).is_file():
+        return upgraded_note(read_json(note))["run_format"]
+    return read_json(run.manifest_file)["format_version"]
+
+
+def _note_file(run: RunFolder) -> Path:
+    return run.path.with_suffix(".json")
+
+
+def _git(checkout: Path, *arguments: str) -> str | None:
+    command = ["git", "--no-optional-locks", "-C", str(checkout), *arguments]
+    try:
+        return subprocess.run(command, capture_output=True, check=True, text=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None

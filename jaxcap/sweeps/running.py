@@ -11,18 +11,25 @@ from jaxcap.config.registry import is_retrieval
 from jaxcap.config.validation import check_best_metric, check_config, check_dataset_fits
 from jaxcap.devices import parallel
 from jaxcap.features.opening import open_material
+from jaxcap.inference.retriever import open_similarity
 from jaxcap.inference.run import Run
 from jaxcap.metrics import default_metrics
-from jaxcap.metrics.names import NEED_JAVA, quick_metrics
+from jaxcap.metrics.names import NEED_JAVA, SCORED_NEIGHBOURS, quick_metrics
 from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.neighbours import KeptGroups
 from jaxcap.runs.precedent import RunSplit
-from jaxcap.sweeps.groups import fix_test_groups
+from jaxcap.sweeps.archive import note_start
 from jaxcap.sweeps.inputs import Inputs
 from jaxcap.sweeps.method import with_lengths_of
-from jaxcap.sweeps.origin import Origin, current_origin, since_start
 from jaxcap.sweeps.planning import Job, blaming, in_order
-from jaxcap.sweeps.results import load_result, store_divergence, store_result
-from jaxcap.sweeps.staleness import note_start
+from jaxcap.sweeps.results import (
+    Origin,
+    current_origin,
+    load_result,
+    since_start,
+    store_divergence,
+    store_result,
+)
 from jaxcap.training import fitting
 
 logger = logging.getLogger(__name__)
@@ -79,7 +86,7 @@ def _train(job: Job, training: Training, origin: Origin) -> bool:
         )
     if job.is_fresh:
         note_start(job, training.inputs)
-    fix_test_groups(job, results)
+    _fix_test_groups(job, results)
     try:
         run = fitting.fit(job.config, job.folder, trust_code=training.trust_code)
     except DivergenceError as error:
@@ -88,9 +95,8 @@ def _train(job: Job, training: Training, origin: Origin) -> bool:
             store_divergence(job, results, data=data, **origin)
         return False
     if is_new:
-        if not is_retrieval(job.config.model.name) and (
-            slow := _runnable_in_java(training.metrics)
-        ):
+        captions = not is_retrieval(job.config.model.name)
+        if captions and (slow := _runnable_in_java(training.metrics)):
             run.evaluate(training.split, metrics=slow)
         store_result(job, job.folder, results, data=data, **origin)
     return True
@@ -141,3 +147,23 @@ def _runnable_in_java(metrics: Sequence[str]) -> list[str]:
     wanted = [name for name in NEED_JAVA if name in metrics]
     runnable = default_metrics(groups=False, changes=False, java=bool(wanted))
     return [name for name in wanted if name in runnable]
+
+
+def _fix_test_groups(job: Job, results: Path) -> None:
+    """Gives `job`'s VSE++ stage the groups in `results`, which the first such stage puts there.
+
+    So all rows have one set of test groups, even if their VSE++ is lost and trained again.
+    """
+    stage = next((need for need in job.needs if need.key == job.method.get("data.groups")), None)
+    if stage is None:
+        return
+    folder, file = RunFolder(stage.folder), results / "groups" / f"{stage.key}.json"
+    if not file.is_file():
+        recall = RunSplit(folder, job.config, is_own=True)
+        dataset = open_material(job.config, folder.revision_of(job.config), recall=recall).prepare()
+        if "test" not in dataset.scorable_splits:
+            return
+        similarity = open_similarity(stage.folder, dataset)
+        neighbours = similarity(dataset.split("test").captioned(), SCORED_NEIGHBOURS)
+        KeptGroups(dataset.manifest["annotations"], neighbours.tolist()).save(file)
+    KeptGroups.load(file).save(folder.kept_groups_file)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxcap.metrics.statistics import paired_margin
+from jaxcap.migrations.sweep_results import note_on_unrecorded_code
 from jaxcap.report.record import GENERATED
 from jaxcap.sweeps.definition import Sweep
 from jaxcap.sweeps.own_code import is_own
@@ -124,10 +125,7 @@ class Summary:
         if len({one.groups for one in scored} - {None}) > 1:
             notes.append("The rows were not all scored on the same groups of similar photos.")
         if rows := [row.name for row in self.rows if any(map(_lacks_code, row.results))]:
-            notes.append(
-                f"The results of {', '.join(map(repr, rows))} do not record their model's code. "
-                "Edits since this release first read them are noticed, and earlier ones are not."
-            )
+            notes.append(note_on_unrecorded_code(rows))
         notes += self.remarks
         if results:
             commits = ", ".join(sorted({_short_commit(result) for result in results}))

@@ -9,7 +9,9 @@ from jaxcap.base.files import write_json
 from jaxcap.config import dump_config
 from jaxcap.features.opening import open_material
 from jaxcap.runs.folder import FORMAT_VERSION
-from jaxcap.training.lengths import with_lengths
+from jaxcap.sweeps.definition import read_sweep
+from jaxcap.sweeps.planning import in_order, plan
+from jaxcap.training.data import with_lengths
 
 ORIGIN = {"commit": "0123456789abcdef", "device": "cpu"}
 
@@ -88,3 +90,8 @@ class Trainer:
             }
         write_run(with_lengths(config, [5]), folder, **digests)
         (folder / "metrics.json").write_text(json.dumps({}))
+
+
+def list_jobs(file, workdir, overrides=()):
+    """Every run of a sweep's file, in an order in which they can be trained."""
+    return in_order(plan(read_sweep(file), workdir, overrides).values())

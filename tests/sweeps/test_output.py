@@ -9,12 +9,12 @@ import pytest
 from jaxcap import InputError
 from jaxcap.sweeps import figures
 from jaxcap.sweeps.definition import read_sweep
-from jaxcap.sweeps.planning import in_order, list_jobs, plan
+from jaxcap.sweeps.planning import in_order, plan
 from jaxcap.sweeps.results import load_result, result_file, store_result
 from jaxcap.sweeps.summary import summarise
 from jaxcap.sweeps.tables import as_cells, as_latex, as_markdown, write_tables
 from tests.report.stored import texts
-from tests.sweeps.stored import ORIGIN, write_run, write_sweep
+from tests.sweeps.stored import ORIGIN, list_jobs, write_run, write_sweep
 
 NAME = r"=a|b_c & 5% <i>$x$ [*] \ −²"
 SWEEP = f"""

@@ -9,9 +9,8 @@ import pytest
 from jaxcap import load_config
 from jaxcap.base.cache import fingerprint
 from jaxcap.sweeps.own_code import digest_code
-from jaxcap.sweeps.planning import list_jobs
 from jaxcap.sweeps.results import store_result
-from tests.sweeps.stored import write_run, write_version_1
+from tests.sweeps.stored import list_jobs, write_run, write_version_1
 
 FILES = {
     "mine/__init__.py": "A = 1\n",

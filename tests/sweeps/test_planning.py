@@ -17,9 +17,9 @@ from jaxcap.migrations import sweep_results
 from jaxcap.scenes.settings import SceneSettings
 from jaxcap.sweeps import method
 from jaxcap.sweeps.definition import read_sweep
-from jaxcap.sweeps.planning import in_order, list_jobs, plan
+from jaxcap.sweeps.planning import in_order, plan
 from jaxcap.sweeps.results import load_result
-from tests.sweeps.stored import write_run, write_sweep
+from tests.sweeps.stored import list_jobs, write_run, write_sweep
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 ROW = "rows: [{config: scenes/vacc}]"

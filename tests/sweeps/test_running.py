@@ -10,7 +10,7 @@ import pytest
 
 from jaxcap import __version__
 from jaxcap.cli import main
-from jaxcap.sweeps.origin import current_origin
+from jaxcap.sweeps.results import current_origin
 from tests.sweeps.stored import ORIGIN
 
 TWO_ROWS = """

@@ -1,4 +1,7 @@
-"""Stored work under another name than a job's: it serves the job, or the user is told of it."""
+"""The results and runs that are stored: which of them serve a job, and whether they are stale.
+
+Work under another name than a job's either serves the job, or the user is told of it.
+"""
 
 import contextlib
 import dataclasses
@@ -10,11 +13,16 @@ from typing import Any
 
 import yaml
 
+from jaxcap.base.cache import cache_folder, fingerprint
 from jaxcap.base.errors import InputError
-from jaxcap.base.files import read_json, read_text
+from jaxcap.base.files import read_json, read_text, write_json
 from jaxcap.config import Config, DataConfig, ModelConfig, flatten
 from jaxcap.config.loading import LENGTH_KEYS, with_values
+from jaxcap.datasets import Dataset
+from jaxcap.features.preparation import read_annotations
+from jaxcap.migrations.splits import differs_only_in_split
 from jaxcap.migrations.sweep_results import (
+    Unlike,
     frozen_settings,
     had_other_words,
     is_of_version_1,
@@ -23,14 +31,12 @@ from jaxcap.migrations.sweep_results import (
 )
 from jaxcap.runs.folder import RunFolder
 from jaxcap.scenes.settings import SceneSettings
-from jaxcap.sweeps.first_sight import as_first_seen
-from jaxcap.sweeps.inputs import Inputs
+from jaxcap.sweeps.inputs import Digests, Inputs
 from jaxcap.sweeps.method import option_defaults
-from jaxcap.sweeps.origin import run_format
 from jaxcap.sweeps.planning import Job, in_order
-from jaxcap.sweeps.results import load_result, result_file
+from jaxcap.sweeps.results import load_result, result_file, run_format
 from jaxcap.text.verbatim import splitter
-from jaxcap.training.lengths import with_lengths
+from jaxcap.training.data import with_lengths
 
 Rows = Mapping[str, Sequence[Job]]
 
@@ -114,7 +120,7 @@ class Archive:
     def _has_same_code(self, job: Job) -> bool:
         result, code = load_result(job, self._results), job.method["code"]
         recorded = result and result.method.get("code")
-        return (recorded or as_first_seen("code", code, job, self._results)) == code
+        return (recorded or _as_first_seen("code", code, job, self._results)) == code
 
     def _holds(self, job: Job) -> bool:
         return result_file(job, self._results).is_file() or RunFolder(job.folder).has_checkpoint
@@ -154,3 +160,93 @@ def _pins(job: Job, stored: Job) -> Iterator[tuple[str, str]]:
     values = {key: stored.method[key] for key in _differences(job, stored)}
     if values:
         yield job.name, " ".join(f"{k}={'null' if v is None else v}" for k, v in values.items())
+
+
+def check_same_data(jobs: Sequence[Job], results: Path, inputs: Inputs) -> Unlike:
+    """Refuses work on data that was since replaced, which a `dataset:` name would hide."""
+    unlike = Unlike()
+    for job in jobs:
+        result, folder = load_result(job, results), RunFolder(job.folder)
+        if not (result or folder.has_checkpoint):
+            continue
+        if not ((source := inputs.source(job.config)) and (now := inputs.digests(job.config))):
+            continue
+        if not _is_same(result.data if result else None, now, job, results):
+            raise _refusal(job, results)
+        if not is_of_version_1(result.run_format if result else run_format(folder)):
+            continue
+        if had_other_words(source):
+            unlike.in_words.append(job.name)
+        annotations = result.annotations if result else folder.read_manifest()["annotations"]
+        if annotations and annotations != source.fingerprint():
+            is_known = (result and result.data) or _differs_only_in_split(job, source, annotations)
+            (unlike.in_split if is_known else unlike.in_captions).append(job.name)
+    return unlike
+
+
+def _differs_only_in_split(job: Job, source: Dataset, annotations: str) -> bool:
+    whole = read_annotations(job.config.data) if job.config.data.path else source
+    return differs_only_in_split(whole, source, job.trained.folder, annotations)
+
+
+def note_start(job: Job, inputs: Inputs) -> None:
+    """Lets `check_same_data` know the data of a run that is cut short before its result."""
+    now = inputs.digests(job.config)
+    digests = {now["examples"]: now["contents"]} if now and now["contents"] else {}
+    _write_record(str(job.folder), digests)  # Forgets any earlier run in this folder.
+
+
+def _is_same(then: Digests | None, now: Digests, job: Job, results: Path) -> bool:
+    if then and then["contents"] and now["contents"]:
+        return then["contents"] == now["contents"]  # Even under other ids.
+    if then and then["examples"] != now["examples"]:
+        return False
+    # By the examples, so that a path which once led to others does not settle these.
+    contents = now["contents"]
+    return not contents or _as_first_seen(now["examples"], contents, job, results) == contents
+
+
+def _refusal(job: Job, results: Path) -> InputError:
+    file, data, features = result_file(job, results), job.config.data, job.config.features.path
+    work = f"{file} is a result" if file.is_file() else f"{job.folder} is a run"
+    other = f"images than those in {data.path or data.prepared}"
+    if features:
+        other = f"features than those in {data.path or data.prepared} and {features}"
+    return InputError(
+        f"{work} on other examples, captions or {other}. Give this data another `dataset:` name, "
+        "or other --results and another --workdir."
+    )
+
+
+def _as_first_seen(kind: str, digest: str, job: Job, results: Path) -> str:
+    """The first `digest` of this kind that was given for the job's result or run.
+
+    What stored work did not record is taken to be as it was when a sweep first met that work. The
+    cache remembers it, so results and runs stay as they are.
+    """
+    # A result is known by its text, which moves with it.
+    marks = [read_text(file)] if (file := result_file(job, results)).is_file() else []
+    if RunFolder(job.folder).has_checkpoint:
+        marks.append(str(job.folder))
+    records = {mark: _read_record(mark) for mark in marks}
+    first = next((record[kind] for record in records.values() if kind in record), digest)
+    for mark, record in records.items():
+        if kind not in record:
+            _write_record(mark, record | {kind: first})
+    return first
+
+
+def _read_record(mark: str) -> dict[str, str]:
+    try:
+        return read_json(_record_file(mark))
+    except InputError:
+        return {}
+
+
+def _write_record(mark: str, record: Mapping[str, str]) -> None:
+    with contextlib.suppress(OSError):  # A table must come out where the cache is read-only.
+        write_json(_record_file(mark), record)
+
+
+def _record_file(mark: str) -> Path:
+    return cache_folder() / "sweeps" / f"{fingerprint(mark)}.json"
