@@ -10,7 +10,7 @@ from jaxcap.config.schema import (
     ModelConfig,
     TrainConfig,
 )
-from jaxcap.datasets.columns import Columns
+from jaxcap.datasets.tabular import Columns
 
 __all__ = [
     "Columns",

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 
 from jaxcap.base.ranges import Count, Fraction, NonNegative, Positive, Range, Whole
 from jaxcap.config.values import without_none
-from jaxcap.datasets.columns import Columns
+from jaxcap.datasets.tabular import Columns
 from jaxcap.scenes.settings import SceneSettings
 
 MAX_CAPTION_LENGTH = 512

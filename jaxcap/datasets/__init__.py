@@ -9,10 +9,10 @@ from pathlib import Path
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import Decoder, PathLike, absolute, as_path, exists
 from jaxcap.datasets import clevr, coco, flickr, karpathy, spot_the_diff, tabular, tfds
-from jaxcap.datasets.columns import Columns
 from jaxcap.datasets.example import SPLITS, Dataset, Example, Reader
 from jaxcap.datasets.paths import visible_files
 from jaxcap.datasets.problems import Problems, is_storable
+from jaxcap.datasets.tabular import USUAL_COLUMNS, Columns
 
 __all__ = ["SPLITS", "Dataset", "Example", "read_dataset", "survey_dataset"]
 
@@ -30,11 +30,10 @@ _READERS = (
     coco.COCO,
     tfds.TFDS,
 )
-_USUAL_COLUMNS = Columns()
 
 
 def read_dataset(
-    path: PathLike, columns: Columns = _USUAL_COLUMNS, encoding: str | None = None
+    path: PathLike, columns: Columns = USUAL_COLUMNS, encoding: str | None = None
 ) -> Dataset:
     """Reads a folder of any known layout, an annotation file or a table. Opens no image.
 
@@ -63,7 +62,7 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def survey_dataset(
-    path: PathLike, columns: Columns = _USUAL_COLUMNS, encoding: str | None = None
+    path: PathLike, columns: Columns = USUAL_COLUMNS, encoding: str | None = None
 ) -> tuple[Dataset, Problems]:
     """As `read_dataset`, but returns all that can be read, beside what is wrong with it."""
     path, problems, decoder = as_path(path), Problems(), Decoder(encoding)

@@ -2,20 +2,14 @@
 
 import dataclasses
 import posixpath
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxcap.base.errors import InputError
+from jaxcap.base.errors import InputError, suggest
 from jaxcap.base.files import Decoder, PathLike, absolute
 from jaxcap.datasets.caption_cells import CaptionCells
-from jaxcap.datasets.columns import (
-    Columns,
-    caption_columns,
-    find_column,
-    image_columns,
-    wanted_headers,
-)
 from jaxcap.datasets.example import SPLITS, Dataset, Example
 from jaxcap.datasets.paths import FileFinder, clean_path, visible_files
 from jaxcap.datasets.problems import Problems
@@ -29,11 +23,33 @@ from jaxcap.datasets.splits import (
     split_within,
     with_splits_of_paths,
 )
-from jaxcap.tables import SUFFIXES, Row, Table, read_table
+from jaxcap.tables import SUFFIXES, Row, Table, header_key, read_table
 
 LAYOUT = "one table (CSV, TSV, Excel or JSON Lines), or one for each split"
 
-_USUAL_COLUMNS = Columns()
+# A role's own name comes first, and wins. `file_name` and `text` are Hugging Face's.
+_USUAL_HEADERS = {
+    "image": ("image", "file_name", "image_file_name", "image_name", "image_path", "image_file"),
+    "before": ("before", "before_file_name", "before_image", "image_before"),
+    "after": ("after", "after_file_name", "after_image", "image_after"),
+    "caption": ("caption", "text", "captions"),
+    "split": ("split",),
+}
+_CONVERSATIONS = ("conversations", "conversation", "messages")
+
+
+@dataclasses.dataclass(frozen=True)
+class Columns:
+    """The headers in a user's table, where they are not the usual ones."""
+
+    image: str | None = None
+    before: str | None = None
+    after: str | None = None
+    caption: str | None = None
+    split: str | None = None
+
+
+USUAL_COLUMNS = Columns()
 
 
 class ImageTable(NamedTuple):
@@ -54,11 +70,11 @@ class _Entry(NamedTuple):
 
 
 def read_image_table(
-    path: PathLike, columns: Columns = _USUAL_COLUMNS, encoding: str | None = None
+    path: PathLike, columns: Columns = USUAL_COLUMNS, encoding: str | None = None
 ) -> ImageTable:
     """A table with the images that each row names. It needs no captions."""
     decoder = Decoder(encoding)
-    table = read_table(path, wanted_headers(columns), decoder)
+    table = read_table(path, _wanted_headers(columns), decoder)
     _, images = _find_images(table, columns)
     decoder.log_notices()
     return ImageTable(table, images)
@@ -90,7 +106,7 @@ def read(path: Path, columns: Columns, problems: Problems, decoder: Decoder) -> 
         entry
         for file, split in tables.items()
         for entry in _entries(
-            read_table(file, wanted_headers(columns), decoder), folder, split, columns, problems
+            read_table(file, _wanted_headers(columns), decoder), folder, split, columns, problems
         )
     ]
     if len({len(entry.names) for entry in entries}) > 1:
@@ -159,7 +175,7 @@ def _find_images(
     table: Table, columns: Columns
 ) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
     """Each row's images, as clean names and as the paths of their files."""
-    chosen = image_columns(table, columns)
+    chosen = _image_columns(table, columns)
     written = [[row.cells[column] for column in chosen] for row in table.rows]
     clean = {cell: clean_path(cell) for cells in written for cell in cells}
     names, finder = set(clean.values()) - {""}, FileFinder(table.path.parent)
@@ -181,11 +197,11 @@ def _entries(
     table: Table, folder: Path, file_split: str | None, columns: Columns, problems: Problems
 ) -> Iterator[_Entry]:
     all_names, all_images = _find_images(table, columns)
-    with_captions = caption_columns(table, columns)
+    with_captions = _caption_columns(table, columns)
     caption_cells = CaptionCells(table, with_captions, problems)
-    split_column = find_column(table, "split", columns)
+    split_column = _find_column(table, "split", columns)
     if split_column is None:
-        taken = [*image_columns(table, columns), *with_captions]
+        taken = [*_image_columns(table, columns), *with_captions]
         split_column = _other_split_column(table, taken, file_split, problems)
     subfolder = "" if table.path.parent == folder else table.path.parent.name
     for row, names, images in zip(table.rows, all_names, all_images, strict=True):
@@ -251,3 +267,75 @@ def _collect(entries: Sequence[_Entry], problems: Problems) -> list[Example]:
         captions = tuple(caption for entry in own for caption in entry.captions)
         examples.append(Example(id_, first.split, first.images, captions))
     return examples
+
+
+def _wanted_headers(columns: Columns) -> list[str]:
+    """The headers by which the header row is known, the likeliest first."""
+    named = [header for header in vars(columns).values() if header]
+    usual = [header for headers in _USUAL_HEADERS.values() for header in headers]
+    return list(dict.fromkeys([*named, "image", "caption", *usual]))
+
+
+def _image_columns(table: Table, columns: Columns) -> list[int]:
+    """The column of photos, or those of a pair."""
+    is_pair = bool(columns.before or columns.after)
+    if columns.image and is_pair:
+        raise InputError("Set either data.columns.image, or data.columns.before and after.")
+    image = None if is_pair else _find_column(table, "image", columns)
+    if image is not None and columns.image:
+        return [image]
+    before, after = (_find_column(table, role, columns) for role in ("before", "after"))
+    if before is not None and after is not None:
+        if image is not None:
+            raise InputError(
+                f"{table.path} has columns both for single images and for pairs. Choose with "
+                f"data.columns.image={table.headers[image]} "
+                f"or data.columns.before={table.headers[before]}."
+            )
+        return [before, after]
+    if image is not None:
+        return [image]
+    if before is None and after is None:
+        raise _missing(table, "image")
+    raise _missing(table, "after" if after is None else "before")
+
+
+def _caption_columns(table: Table, columns: Columns) -> list[int]:
+    """The column of captions, or `caption 1`, `caption 2` and so on, or else that of chats."""
+    column = _find_column(table, "caption", columns)
+    found = [] if column is None else [column]
+    if not columns.caption:
+        keys = enumerate(map(header_key, table.headers))
+        found += [n for n, key in keys if re.fullmatch(r"caption\d+", key)]
+    found = found or [n for n in map(table.column, _CONVERSATIONS) if n is not None][:1]
+    if not found:
+        raise _missing(table, "caption")
+    return found
+
+
+def _find_column(table: Table, role: str, columns: Columns) -> int | None:
+    if named := getattr(columns, role):
+        if (column := table.column(named)) is None:
+            raise InputError(
+                f"{table.path} has no column {named!r}, which data.columns.{role} names. "
+                + suggest(named, table.headers)
+            )
+        return column
+    if (column := table.column(role)) is not None:
+        return column
+    found = [n for n in map(table.column, _USUAL_HEADERS[role]) if n is not None]
+    if len(found) > 1:
+        first, second = (table.headers[n] for n in found[:2])
+        raise InputError(
+            f"{table.path}: both {first!r} and {second!r} could be the {role} column. "
+            f"Choose with data.columns.{role}=HEADER."
+        )
+    return found[0] if found else None
+
+
+def _missing(table: Table, role: str) -> InputError:
+    headers = ", ".join(map(repr, table.headers[:20])) or "none"
+    return InputError(
+        f"{table.path} has no {role} column; its headers are {headers}. "
+        f"Call one {role!r}, or name it with data.columns.{role}=HEADER."
+    )
