@@ -12,21 +12,18 @@ from jaxcap.base.files import read_json
 from jaxcap.config import Config, flatten, load_config
 from jaxcap.config.loading import settled_as
 from jaxcap.config.registry import options_of
+from jaxcap.config.schema import keys_that
 from jaxcap.migrations.sweep_results import naming_scores, naming_settings
 from jaxcap.runs.folder import RunFolder
 from jaxcap.scenes.settings import GENERATOR_VERSION
-from jaxcap.sweeps.own_code import digest_code, is_own
+from jaxcap.sweeps.own_code import digest_own_code, is_own
 
-# They change no score.
-_INCIDENTAL = ("data.prepared", "train.log_every", "train.checkpoint_every", "decode.batch_size")
-# They may hold paths, so a method says what lies there instead.
-_PLACES = ("data.path", "data.groups", "features.backbone", "features.path", "train.init_from")
+_LEFT_OUT = ("seed", *keys_that("incidental"), *keys_that("path"))
 
 
 def settings_of(config: Config) -> dict[str, Any]:
     """The resolved value of every key that decides a score, but for the seed and the paths."""
-    left_out = ("seed", *_INCIDENTAL, *_PLACES)
-    return {key: value for key, value in flatten(config).items() if key not in left_out}
+    return {key: value for key, value in flatten(config).items() if key not in _LEFT_OUT}
 
 
 def method_of(config: Config, dataset: str | None) -> dict[str, Any]:
@@ -51,9 +48,9 @@ def method_of(config: Config, dataset: str | None) -> dict[str, Any]:
 
 
 def code_of(*configs: Config) -> dict[str, str]:
-    """A method's entry for any models of the user's own."""
-    digests = [digest_code(one.model.name) for one in configs if is_own(one.model.name)]
-    return {"code": "".join(digests)} if digests else {}
+    """A method's entry for any models, backbones, loss terms or rewards of the user's own."""
+    digests = "".join(map(digest_own_code, configs))
+    return {"code": digests} if digests else {}
 
 
 def fingerprint_of(method: Mapping[str, Any]) -> str:

@@ -102,6 +102,17 @@ def test_an_edit_keeps_results_and_those_that_follow_from_them_out_of_the_table(
     assert (sweep(SWEEP, "--no-train"), counts()) == (0, [0, 0])
 
 
+def test_an_edit_to_an_own_loss_term_gives_a_run_another_name(tmp_path):
+    term = "from jaxcap.losses import term\nA = 1\n@term()\ndef extra(outputs, batch): ...\n"
+    Path("beside.py").write_text(term)
+    Path("sweep.yaml").write_text(
+        "rows: [{config: scenes/vacc, overrides: {loss.terms: 'beside:extra'}}]"
+    )
+    (before,) = list_jobs("sweep.yaml", tmp_path)
+    edit("beside.py")
+    assert list_jobs("sweep.yaml", tmp_path)[0].key != before.key
+
+
 def test_version_1_results_of_an_own_model_are_found_until_it_is_edited(sweep, capsys):
     first = {"model.name": MODEL, "dataset": "photos", "features": "timm/resnet50.a1_in1k"}
     for method in (first, first | {"train.init_from": fingerprint(first)}):
