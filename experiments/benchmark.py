@@ -96,8 +96,8 @@ def prepare(work: Work, precision: str) -> Job:
         return operations(jax.make_jaxpr(search)(params, batch.features).jaxpr, work.tokens)
 
     def describe() -> None:
-        captions = model.describe(params, store, sampler.split.rows[:, None])
-        assert max(len(caption.split()) for caption in captions) == work.tokens - 1
+        sentences = model.with_params(params).generate(store, sampler.split.rows[:, None])
+        assert max(len(sentence.text.split()) for sentence in sentences) == work.tokens - 1
 
     if not work.trains:
         return Job(describe, count_search)

@@ -27,8 +27,7 @@ def match_rates(run: str) -> np.ndarray:
     model, size = build_model(config.model, len(vocabulary)), config.train.batch_size
 
     def is_found(model, batch):
-        values = statistics.standardise(batch.features.values)
-        encoding = model.encode(Inputs(values, batch.features.mask, 1))
+        encoding = model.encode(Inputs.of(batch.features, statistics, 1, "float32"))
         found = []
         for captions in batch.captions, jax.numpy.roll(batch.captions, 1, axis=0):
             predicted, after = model.loss_inputs("cycle", encoding, captions)

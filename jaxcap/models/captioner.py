@@ -110,17 +110,17 @@ class Captioner(nn.Module):
         return params
 
 
-_loaded: dict[tuple[type, Pretrained], Any] = {}  # Only the latest, since they are large.
+_loaded: list[tuple[Captioner, Any]] = []  # Only the latest, since they are large.
 
 
 def frozen_params(module: nn.Module) -> Any:
     """A model's frozen parameters on the host, or an empty tree."""
     if not (isinstance(module, Captioner) and module.pretrained):
         return {}
-    if (key := (type(module), module.pretrained)) not in _loaded:
+    if not (_loaded and _loaded[0][0] == module):
         _loaded.clear()
-        _loaded[key] = jax.device_get(module.load_frozen())
-    return _loaded[key]
+        _loaded.append((module, jax.device_get(module.load_frozen())))
+    return _loaded[0][1]
 
 
 def with_frozen(module: nn.Module, params: Any) -> Any:

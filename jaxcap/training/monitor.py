@@ -84,7 +84,7 @@ class Monitor:
 
 
 class CurveWriter:
-    """Writes the files that `jaxcap.report.events` reads.
+    """Writes the files that a report reads.
 
     TensorBoard's own writer works in a thread, where a full disk would go unreported.
     """

@@ -53,7 +53,8 @@ def refusing_hidden_losses() -> contextlib.AbstractContextManager:
                 )
             return is_stored
 
-        object.__setattr__(module, "sow", sow)  # A bound module is a copy for this call alone.
+        if module.scope is not None:  # A bound module is a copy for this call alone.
+            object.__setattr__(module, "sow", sow)
         return call(*args, **kwargs)
 
     return nn.intercept_methods(intercept)

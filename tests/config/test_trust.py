@@ -151,7 +151,7 @@ def test_a_report_and_a_study_import_nothing(marker, tmp_path):
     "changes",
     [
         {"features": {"backbone": "theirs.helper:Model"}},
-        {"loss": {"terms": "sown, theirs.helper:mine"}},
+        {"loss": {"terms": "balance, theirs.helper:mine"}},
         {"train": {"reward": "theirs.helper:reward"}},
     ],
     ids=["backbone", "term", "reward"],

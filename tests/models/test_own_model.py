@@ -1,4 +1,4 @@
-"""A researcher's own model, in their own module."""
+"""A researcher's own model and loss, in their own module."""
 
 import re
 import sys
@@ -8,6 +8,7 @@ import pytest
 
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.config.registry import build_model
+from jaxcap.report.record import read_curves
 
 PAGE = (Path(__file__).parents[2] / "docs" / "own_model.md").read_text()
 
@@ -16,12 +17,14 @@ PAGE = (Path(__file__).parents[2] / "docs" / "own_model.md").read_text()
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
-    sys.modules.pop("my_method", None)
+    for name in ("my_method", "my_losses"):
+        sys.modules.pop(name, None)
 
 
-def test_the_manuals_encoder_learns(change_config, toy_backbone):
-    for language, file in {"python": "my_method.py", "yaml": "my_method.yaml"}.items():
-        Path(file).write_text(re.search(f"```{language}\n(.*?)```", PAGE, re.DOTALL)[1])
+def test_the_manuals_encoder_learns_with_its_loss(change_config, toy_backbone):
+    for file, text in re.findall(r"Save this as `(.*?)`.*?```\w+\n(.*?)```", PAGE, re.DOTALL):
+        assert len(text.splitlines()) < 30
+        Path(file).write_text(text)
     data = change_config.parent / "data"
     toy_sizes = {
         "data.path": data,
@@ -38,7 +41,10 @@ def test_the_manuals_encoder_learns(change_config, toy_backbone):
     assert config.model.options["embedding_size"] == 64
     assert "gate_channels" not in config.model.options
 
+    assert config.loss.confidence == 0.1
+
     fit(config, "run")
+    assert "train/confidence" in read_curves(Path("run/tensorboard"))
     (found,) = load_run("run").caption(data / "bef" / "57.png", data / "aft" / "57.png")
     assert found.caption == "the cube turned green"
 

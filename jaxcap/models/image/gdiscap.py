@@ -38,8 +38,8 @@ class GroupMemoryAttention(nn.Module):
 
         is_neighbour = mask.any(-1)[:, None] & ~jnp.eye(size, dtype=bool)  # [G, S, S]
         best = jnp.where(is_neighbour[..., None] & mask[:, :, None], best, 0)
-        commonness = best.sum(2) / jnp.maximum(is_neighbour.sum(-1, keepdims=True), 1)
-        distinctiveness = masked_softmax(-commonness, mask)  # Eq. 6
+        mean_match = best.sum(2) / jnp.maximum(is_neighbour.sum(-1, keepdims=True), 1)
+        distinctiveness = masked_softmax(-mean_match, mask)  # Eq. 6
 
         # D is about 1/N, so A starts in the middle of the paper's range of 0.5 to 0.9.
         omega = self.param("omega", nn.initializers.constant(0.6 * regions), ())
