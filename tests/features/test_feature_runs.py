@@ -101,7 +101,7 @@ def test_padding_changes_no_caption(region_run):
     run = load_run(region_run.path, ["decode.method=sample", "decode.temperature=3"])
     file = run.config.features.path
     features, groups, _ = run.model.read([file])
-    wider = Features.stack([features.take(row) for row in range(len(groups))], height=9)
+    wider = Features.stack([features.take(row) for row in range(len(groups))], height=59)
     wider.values[~wider.mask] = 50
     captions = [caption.caption for caption in run.caption(file)]
     assert len(set(captions)) > 20

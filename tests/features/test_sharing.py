@@ -105,7 +105,7 @@ def test_a_cut_file_of_a_fetched_copy_is_fetched_again(shared, new_machine, log)
 def test_the_folder_that_prepare_prints_is_no_copy(change_config):
     folder = open_material(load_config(change_config)).prepare().folder
     with pytest.raises(InputError, match="holds no features"):
-        open_material(load_config(change_config, {"data.prepared": folder}))
+        open_material(load_config(change_config, {"data.prepared": folder, "data.path": None}))
 
 
 def test_generated_scenes_travel_with_their_features(change_config, tmp_path):

@@ -176,7 +176,7 @@ def test_a_file_that_was_unreadable_for_a_while_is_tried_again(
     load = photo_files.decoded
 
     def locked(path, *size):
-        if path.endswith("B/03.png"):
+        if str(path).endswith("B/03.png"):
             raise InputError("Permission denied")
         return load(path, *size)
 
