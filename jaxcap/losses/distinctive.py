@@ -3,6 +3,8 @@
 Shapes: B photos or captions, S photos in a group, J candidates, T tokens, V words, D width.
 """
 
+import functools
+
 import jax
 import jax.numpy as jnp
 
@@ -16,8 +18,8 @@ def distinctive_words(word_sets: jax.Array, special: SpecialIds = WORD_IDS) -> j
     Takes and returns booleans `[..., S, V]`. Special and unknown tokens never count.
     """
     is_unique = word_sets.sum(-2, keepdims=True) == 1
-    is_word = ~jnp.isin(jnp.arange(word_sets.shape[-1]), jnp.array(special.all))
-    return word_sets & is_unique & is_word
+    ids = jnp.arange(word_sets.shape[-1])
+    return functools.reduce(jnp.logical_and, (ids != i for i in special.all), word_sets & is_unique)
 
 
 def distinctive_word_loss(logits: jax.Array, words: jax.Array) -> jax.Array:

@@ -81,14 +81,14 @@ class CaptionLoss:
         return outputs.logits, {name: Tally.of_term(name, v, *masks) for name, v in values.items()}
 
     def weights(self, means: Mapping[str, jax.Array]) -> dict[str, jax.Array | float]:
-        weights: dict[str, jax.Array | float] = {self.main_term: 1.0}
-        terms, stated = terms_of(self.config), self.config.weights
-        for name, mean in means.items():
-            if name in terms and terms[name].adaptive:
-                weights[name] = losses.adaptive_weight(means[self.yardstick], mean, stated[name])
-            elif stated.get(name) or name.startswith(sown.UNLISTED):
-                weights[name] = stated.get(name, 1.0)
-        return weights
+        stated = {name: weight for name, weight in self.config.weights.items() if weight}
+        unlisted = {name: 1.0 for name in means if name.startswith(sown.UNLISTED)}
+        adaptive = {
+            name: losses.adaptive_weight(means[self.yardstick], means[name], stated[name])
+            for name, term in terms_of(self.config).items()
+            if term.adaptive
+        }
+        return {self.main_term: 1.0, **stated, **unlisted, **adaptive}
 
     def constrain(self, params: Any) -> Any:
         return self.model.constrain(params)
