@@ -102,7 +102,13 @@ class Extractor:
 
     def _stack(self, images: list[Any], size: int) -> Any:
         padded = images + images[:1] * (size - len(images))
-        return jax.tree.map(lambda *arrays: np.stack(arrays), *padded)
+        try:
+            return jax.tree.map(lambda *arrays: np.stack(arrays), *padded)
+        except ValueError:
+            raise InputError(
+                f"{self.origin['name']}.preprocess must give the same shapes for every image. "
+                "Resize or pad them."
+            ) from None
 
     def _checked(self, entry: Entry, values: np.ndarray, mask: np.ndarray) -> Features:
         if values.shape != self.shape:

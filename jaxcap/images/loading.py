@@ -75,7 +75,7 @@ def decoded(image: ImageLike, name: str | None = None) -> Iterator[Image.Image]:
 @contextlib.contextmanager
 def _stored(image: Any, name: str) -> Iterator[StoredImage]:
     if is_path(image) or isinstance(image, bytes | bytearray | memoryview):
-        source = open_binary(image) if is_path(image) else io.BytesIO(image)
+        source = open_binary(image) if isinstance(image, str | os.PathLike) else io.BytesIO(image)
         with source as stream, open_image(stream) as stored:
             yield stored
     elif isinstance(image, Image.Image):

@@ -94,6 +94,7 @@ def test_any_edit_gives_other_features(save, tmp_path):
         (", patches[..., 3].any((3, 4))", "", r"and a mask \[B, H, W\]"),
         (".any((3, 4))", "", r"and a mask \[B, H, W\]"),
         (".any((3, 4))", ".any((3, 4)) & False", "False everywhere, for image 1"),
+        (".crop((0, 0, width, height))", ".resize((32, 16 * (image.height // 16)))", "shape"),
     ],
 )
 def test_a_mistaken_backbone_is_refused(save, old, new, message):
@@ -101,7 +102,8 @@ def test_a_mistaken_backbone_is_refused(save, old, new, message):
 
     def extract():
         extractor = Extractor(FeaturesConfig("patches:Patches", 4, 32, 32))
-        return list(extractor.read(*extractor.open_files([np.zeros((4, 4))])))
+        opened = extractor.open_files([np.zeros((4, 4)), np.zeros((2, 4))] * 5)
+        return list(extractor.read([entry for (entry,) in opened]))
 
     with pytest.raises(InputError, match=message):
         extract()
