@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxcap.batches.sampler import Sampler
 from jaxcap.config.registry import build_model
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 from jaxcap.models import Inputs
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
@@ -22,7 +22,7 @@ def match_rates(run: str) -> np.ndarray:
     config, (_, params) = folder.config, folder.read_best()
     vocabulary, statistics = folder.read_vocabulary(), folder.read_statistics()
     recall = RunSplit(folder, config, is_own=True)
-    dataset = open_material(config, store=False, recall=recall).prepare()
+    dataset = open_data(config, store=False, recall=recall).prepare()
     sampler = Sampler(config, dataset.split("val"), dataset.features, vocabulary)
     model, size = build_model(config.model, len(vocabulary)), config.train.batch_size
 

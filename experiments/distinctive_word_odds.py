@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxcap import load_run, losses
 from jaxcap.decoding.common import previous_tokens
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
 from jaxcap.text.vocabulary import PAD, padded_captions
@@ -23,7 +23,7 @@ BATCH = 50
 def measure(folder: str) -> str:
     run = load_run(folder)
     recall = RunSplit(RunFolder(folder), run.config, is_own=True)
-    dataset = open_material(run.config, store=False, recall=recall).prepare()
+    dataset = open_data(run.config, store=False, recall=recall).prepare()
     evaluation = run.evaluate_prepared(dataset, "val")
     model, features, split, rows = evaluation.origin
     params = model.params

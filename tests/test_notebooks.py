@@ -12,7 +12,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from jaxcap import load_config
-from jaxcap.features.extraction import Extractor as Backbone
+from jaxcap.features.extraction import Extractor
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 BOTH = pytest.mark.parametrize("name", ["vacc", "gdiscap"])
@@ -94,7 +94,7 @@ def test_vacc_in_colab_and_again_on_a_fresh_machine(
     assert figures[-1]._repr_png_().startswith(b"\x89PNG")
 
     monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path / "empty cache"))
-    with mock.patch.object(Backbone, "read", autospec=True, side_effect=Backbone.read) as extract:
+    with mock.patch.object(Extractor, "read", autospec=True, side_effect=Extractor.read) as extract:
         execute("vacc", **settings, OVERRIDES=brief | {"train.steps": 72})
     extracted = {entry.address for call in extract.call_args_list for entry in call.args[1]}
     assert extracted == {"uploads/before image/57.png", "uploads/after image/57.png"}

@@ -1,5 +1,7 @@
 """The cache folder: what it holds, who is using an entry, and whether an entry is whole."""
 
+import functools
+import glob
 import hashlib
 import json
 import logging
@@ -7,6 +9,7 @@ import os
 import re
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -25,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 _SEAL = ".sizes.json"
 _COMPILED_BYTES = 2**31  # Beyond this, the programs that were used longest ago are deleted.
+_UNREADABLE_PROGRAM = re.compile(r"Error reading persistent compilation cache entry for '([^'/]+)'")
 _SPARE_FILES = 256  # What a process may have open besides shards.
 
 
@@ -79,6 +83,22 @@ def use_compilation_cache() -> None:
     jax.config.update("jax_compilation_cache_max_size", _COMPILED_BYTES)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     compilation_cache.reset_cache()  # JAX decides at its first compilation, which may be past.
+    _renew_damaged_programs()
+
+
+@functools.cache
+def _renew_damaged_programs() -> None:
+    """JAX only warns of an entry that it cannot read, and would never replace it."""
+    show = warnings.showwarning
+
+    def show_or_discard(message: Any, *details: Any, **options: Any) -> None:
+        if not (program := _UNREADABLE_PROGRAM.match(str(message))):
+            return show(message, *details, **options)
+        logger.warning("The compiled program %s is damaged, and is made again.", program[1])
+        for file in list(cache_folder().glob(f"compiled/{glob.escape(program[1])}-*")):
+            file.unlink(missing_ok=True)
+
+    warnings.showwarning = show_or_discard
 
 
 def fingerprint(value: Any) -> str:

@@ -15,11 +15,11 @@ from jaxcap.datasets import SPLITS, Dataset, survey_dataset
 from jaxcap.datasets.holdout import draw_splits
 from jaxcap.datasets.problems import Problem, Problems
 from jaxcap.features.division import (
-    copy_marks,
     describe_draw,
     identified,
     images_in_two_splits,
     photo_entries,
+    with_photos,
 )
 from jaxcap.features.precomputed import Importer
 
@@ -94,10 +94,9 @@ def _divided(
             with contextlib.suppress(InputError):  # `check_features` reports it.
                 entries = Importer(features).locate(dataset.folder, dataset.image_names())
         dataset = identified(dataset, entries) if entries else dataset
+        dataset = with_photos(dataset, are_replaced=features.path is not None)
     if not dataset.is_divided:
-        dataset = dataset.with_splits(
-            draw_splits(dataset, copy_marks(dataset) if decode else {}, {})
-        )
+        dataset = dataset.with_splits(draw_splits(dataset, {}))
     for message in images_in_two_splits(dataset):
         problems.warn("image in two splits", message)
     return dataset

@@ -14,6 +14,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     config = load_config(arguments.config, arguments.overrides, trust_code=arguments.trust_code)
 
-    from jaxcap.features.opening import open_material
+    from jaxcap.features.opening import open_data
 
-    print(open_material(config).prepare().folder)
+    print(open_data(config).prepare().folder)

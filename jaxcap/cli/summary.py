@@ -12,7 +12,7 @@ from jaxcap.cli.tables import format_scores
 from jaxcap.config.registry import is_retrieval
 from jaxcap.datasets import Dataset, survey_dataset
 from jaxcap.datasets.holdout import SplitRecord
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 from jaxcap.features.precomputed import Importer
 from jaxcap.features.preparation import source_folder
 from jaxcap.inference.run import Run
@@ -24,7 +24,7 @@ _EXAMPLES_SHOWN = 6
 def format_summary(run: Run) -> str:
     data, lines = run.config.data, []
     if data.prepared and data.path is None:
-        dataset = open_material(run.config, store=False).source
+        dataset = open_data(run.config, store=False).source
     else:  # Training has logged the dataset's notices.
         dataset, _ = survey_dataset(source_folder(data), data.columns, data.encoding)
     record = SplitRecord.load(RunFolder(run.path).split_file)

@@ -41,9 +41,13 @@ class Option(NamedTuple):
     default: Any  # `dataclasses.MISSING` if a config must set it.
 
 
+def task_of(name: str) -> str:
+    return _outermost(_find(name)).task
+
+
 def is_retrieval(name: str) -> bool:
     """Whether the model matches photos with captions, and writes none."""
-    return issubclass(_find(name), VSEPP)
+    return task_of(name) == "retrieval"
 
 
 def images_per_example(name: str) -> int:

@@ -34,11 +34,11 @@ Role = Literal[
 _INPUT: tuple[Role, ...] = ("path", "per_host", "resumable", "overridable")
 
 
-def keys_that(role: Role) -> tuple[str, ...]:
+def keys_that(role: Role | None) -> tuple[str, ...]:
     """The dotted keys that have a `Role`, such as `("train.steps", ...)` for "resumable".
 
     A section's roles hold for every key in it, and those keys are listed one by one. The keys of
-    a model's options and of a user's loss terms have no role.
+    a model's options and of a user's loss terms have no role. None asks for every other key.
     """
 
     def walk(section: Any, prefix: str, inherited: bool) -> Iterator[str]:
@@ -50,7 +50,7 @@ def keys_that(role: Role) -> tuple[str, ...]:
             elif has_role:
                 yield prefix + key.name
 
-    return tuple(walk(Config, "", False))
+    return tuple(walk(Config, "", role is None))
 
 
 def _key(default: Any, *roles: Role) -> Any:

@@ -27,6 +27,14 @@ class Example:
     metadata: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 
+class Photo(NamedTuple):
+    """What a photo has in common with its copies."""
+
+    file: str  # The digest of its bytes.
+    pixels: str  # That of its pixels, which other metadata or another lossless format leave alone.
+    thumbnail: bytes  # A few pixels, which resizing or compressing it hardly changes.
+
+
 @dataclasses.dataclass(frozen=True)
 class Dataset:
     format: str
@@ -35,6 +43,7 @@ class Dataset:
     # By an image's name, the digest of its file or of its precomputed features, if those are here.
     contents: Mapping[str, str] = dataclasses.field(default_factory=dict, repr=False)
     is_drawn: bool = False  # Whether jaxcap chose the split.
+    photos: Mapping[str, Photo] = dataclasses.field(default_factory=dict, repr=False)  # By name.
 
     @property
     def is_divided(self) -> bool:
@@ -54,6 +63,12 @@ class Dataset:
 
     def keys_of(self, example: Example) -> tuple[str, ...]:
         return tuple(map(self.key_of, example.images))
+
+    def pixel_key_of(self, image: str) -> str:
+        return self.photos[image].pixels if image in self.photos else self.key_of(image)
+
+    def pixel_keys_of(self, example: Example) -> tuple[str, ...]:
+        return tuple(map(self.pixel_key_of, example.images))
 
     def with_splits(self, splits: Mapping[str, str]) -> "Dataset":
         """With the examples of these ids in the splits that jaxcap has chosen for them."""

@@ -3,6 +3,7 @@
 Shapes: B examples, K captions of each, L = max_length + 1 tokens, V words.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -62,7 +63,7 @@ def allowed_tokens(
 ) -> jax.Array:
     """`[..., V]`: what a caption may hold at `positions [...]`. It has a word before its end."""
     ids = jnp.arange(vocabulary_size)
-    is_word = ~jnp.isin(ids, jnp.array(special.all))
+    is_word = functools.reduce(jnp.logical_and, (ids != own for own in special.all))
     return is_word | ((ids == special.end) & (positions[..., None] > 0))
 
 

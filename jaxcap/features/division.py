@@ -6,16 +6,19 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from PIL import Image
+
 from jaxcap.base.errors import InputError
 from jaxcap.base.identity import DIGITS, remembered
 from jaxcap.datasets import SPLITS, Dataset, Example
+from jaxcap.datasets.example import Photo
 from jaxcap.datasets.holdout import SplitRecord, draw_splits
 from jaxcap.features.source import Entry, contents_of, for_each, photo_entry
 from jaxcap.images.loading import load_image
 
 logger = logging.getLogger(__name__)
 
-_COMPARED_SIDE = 128
+_COMPARED_SIDE, _THUMBNAIL_SIDE = 128, 8
 
 
 class Precedent(NamedTuple):
@@ -25,7 +28,7 @@ class Precedent(NamedTuple):
     is_own: bool  # Of the very run that is resumed or evaluated, whose split stays exactly.
 
 
-# A run of an earlier release needs the data in order to tell its split.
+# A run without a record of its split needs the data in order to tell it.
 Recall = Callable[[Dataset], Precedent | None]
 
 
@@ -58,7 +61,7 @@ def divided(dataset: Dataset, precedent: Precedent | None = None) -> Dataset:
     is_exact = precedent is not None and precedent.is_own
     if is_exact and len(known) == len(dataset.examples):
         return dataset.with_splits(known)
-    splits = draw_splits(dataset, copy_marks(dataset), known)
+    splits = draw_splits(dataset, known)
     dataset = dataset.with_splits(splits | known if is_exact else splits)
     logger.warning("%s", describe_draw(dataset, len(known)))
     return dataset
@@ -80,7 +83,7 @@ def images_in_two_splits(dataset: Dataset) -> Iterator[str]:
     reported = set()
     for example in dataset.examples:
         for name in example.images:
-            key = dataset.key_of(name)
+            key = dataset.pixel_key_of(name)
             first_name, first = first_use.setdefault(key, (name, example))
             if first.split != example.split and first.id != example.id and key not in reported:
                 reported.add(key)
@@ -92,25 +95,28 @@ def images_in_two_splits(dataset: Dataset) -> Iterator[str]:
                 )
 
 
-def copy_marks(dataset: Dataset) -> dict[str, tuple[str, ...]]:
-    """Of the photos even where features replace them, so that all features get one split."""
-    photos = photo_entries(dataset)
-    pixels = for_each(_pixel_digest, photos, "Looking for copies")
-    return {
-        name: (photo.content, digest)
-        for name, photo, digest in zip(dataset.image_names(), photos, pixels, strict=True)
-        if photo.content and digest
-    }
+def with_photos(dataset: Dataset, *, are_replaced: bool) -> Dataset:
+    """`dataset` with what tells copies among those photos that are here, which decodes each once.
+
+    Where features replace them, only a draw needs them, so that all features get the same split.
+    """
+    if dataset.is_divided and are_replaced:
+        return dataset
+    found = for_each(_as_photo, photo_entries(dataset), "Looking for copies")
+    photos = {name: own for name, own in zip(dataset.image_names(), found, strict=True) if own}
+    return dataclasses.replace(dataset, photos=photos)
 
 
-def _pixel_digest(photo: Entry) -> str | None:
-    """The same for copies that differ only in their metadata or in a lossless format."""
-
+def _as_photo(entry: Entry) -> Photo | None:
     def compute() -> str:
-        pixels = load_image(photo.address, _COMPARED_SIDE, _COMPARED_SIDE)
-        return hashlib.sha256(pixels.tobytes()).hexdigest()[:DIGITS]
+        pixels = load_image(entry.address, _COMPARED_SIDE, _COMPARED_SIDE)
+        thumbnail = Image.fromarray(pixels).reduce(_COMPARED_SIDE // _THUMBNAIL_SIDE).tobytes()
+        return f"{hashlib.sha256(pixels.tobytes()).hexdigest()[:DIGITS]} {thumbnail.hex()}"
 
+    if not entry.content:
+        return None
     try:
-        return photo.content and remembered(f"pixels of {photo.content}", [], compute)
+        digest, thumbnail = remembered(f"look of {entry.content}", [], compute).split()
     except InputError:
         return None
+    return Photo(entry.content, digest, bytes.fromhex(thumbnail))

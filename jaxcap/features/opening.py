@@ -12,7 +12,7 @@ from jaxcap.config import Config, DataConfig, flatten
 from jaxcap.datasets import Dataset
 from jaxcap.datasets.holdout import SplitRecord
 from jaxcap.devices import hosts
-from jaxcap.features.division import Precedent, Recall, divided, photo_entries
+from jaxcap.features.division import Precedent, Recall, divided
 from jaxcap.features.precomputed import is_precomputed
 from jaxcap.features.preparation import (
     open_features,
@@ -28,7 +28,7 @@ from jaxcap.features.sharing import SharedCopy
 logger = logging.getLogger(__name__)
 
 
-class Material(NamedTuple):
+class OpenedData(NamedTuple):
     source: Dataset
     annotations: str  # The source's fingerprint, which depends on the order that it was read in.
     contents: str | None  # Likewise, with the images' contents in the place of the ids.
@@ -36,9 +36,9 @@ class Material(NamedTuple):
     prepare: Callable[[], PreparedDataset]  # The long work.
 
 
-def open_material(
+def open_data(
     config: Config, revision: str | None = None, *, store: bool = True, recall: Recall | None = None
-) -> Material:
+) -> OpenedData:
     """Opens a config's data.
 
     Args:
@@ -49,8 +49,8 @@ def open_material(
     use_compilation_cache()
     shared = SharedCopy(config.data.prepared) if config.data.prepared else None
     if shared and shared.is_complete:
-        if material := _from_shared(config, shared, revision, recall):
-            return material
+        if opened := _from_shared(config, shared, revision, recall):
+            return opened
         shared = None
     if shared and not config.data.has_source:
         raise InputError(
@@ -70,7 +70,7 @@ def open_material(
             shared.store(dataset, _settings(config), scenes)
         return dataset
 
-    return Material(
+    return OpenedData(
         source,
         source.fingerprint(),
         source.contents_fingerprint(),
@@ -81,7 +81,7 @@ def open_material(
 
 def _from_shared(
     config: Config, shared: SharedCopy, revision: str | None, recall: Recall | None
-) -> Material | None:
+) -> OpenedData | None:
     """Needs no image and no feature file, which a pod or a notebook may not have.
 
     Returns None if those are here, and are not the ones that the copy was made from.
@@ -99,38 +99,46 @@ def _from_shared(
         with building(folder := source_folder(data)):
             shared.fetch_scenes(folder)
         source = read_annotations(data)
-    elif data.has_source and _is_outdated(shared, source := read_undivided(config)):
-        return None
+    elif data.has_source:
+        source = read_undivided(config)
+        if source.contents_fingerprint() and not shared.read_contents():
+            _leave(shared, "does not say which images it was made from")
+            return None
 
     dataset = shared.fetch()
     stored = dataset.source
+    if source and (name := _replaced_image(source, stored)):
+        _leave(shared, f"was made from other images than those here, such as {name}")
+        return None
     source = _matching(source, stored, shared, data.skip_broken) if source else stored
     precedent = recall(source) if recall else None
     is_known = source.is_divided or (precedent and precedent.record.recall(source))
-    if not is_known and any(photo.is_missing for photo in photo_entries(source)):
+    if not is_known and not source.photos:
         # A draw without the photos would differ from the one that had them.
         precedent = Precedent(SplitRecord.of(stored), is_own=False)
     source = divided(source, precedent)
     if data.has_source or source.examples != stored.examples:
         dataset = dataset.divided_as(source)
     annotations, contents = dataset.manifest["annotations"], dataset.manifest.get("contents")
-    return Material(source, annotations, contents, manifest["preprocessing"], lambda: dataset)
+    return OpenedData(source, annotations, contents, manifest["preprocessing"], lambda: dataset)
 
 
-def _is_outdated(shared: SharedCopy, source: Dataset) -> bool:
-    made_from = shared.read_contents()
-    if other := [name for name, own in source.contents.items() if made_from.get(name, own) != own]:
-        reason = f"was made from other images than those here, such as {other[0]}"
-    elif not made_from and source.contents_fingerprint():
-        reason = "does not say which images it was made from"
-    else:
-        return False
+def _replaced_image(source: Dataset, stored: Dataset) -> str | None:
+    """Images are paired through their examples, since their names may have changed too."""
+    held = {example.id: example.images for example in stored.examples}
+    for example in source.examples:
+        for name, theirs in zip(example.images, held.get(example.id, ()), strict=False):
+            if len({source.contents.get(name), stored.contents.get(theirs)} - {None}) > 1:
+                return name
+    return None
+
+
+def _leave(shared: SharedCopy, reason: str) -> None:
     logger.warning(
         "%s %s, so it is not used. Set data.prepared to a new folder to keep the new features.",
         shared.path,
         reason,
     )
-    return True
 
 
 def _matching(source: Dataset, stored: Dataset, shared: SharedCopy, skip_broken: bool) -> Dataset:

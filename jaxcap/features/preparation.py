@@ -13,7 +13,7 @@ from jaxcap.base.identity import remembered
 from jaxcap.config import Config, DataConfig
 from jaxcap.config.registry import images_per_example
 from jaxcap.datasets import Dataset, read_dataset
-from jaxcap.features.division import Recall, divided, identified, photo_entries
+from jaxcap.features.division import Recall, divided, identified, photo_entries, with_photos
 from jaxcap.features.extraction import Extractor
 from jaxcap.features.precomputed import Importer, is_precomputed
 from jaxcap.features.prepared import PreparedDataset
@@ -49,9 +49,16 @@ def read_annotations(data: DataConfig) -> Dataset:
     return read_dataset(folder, data.columns, data.encoding)
 
 
+def _read_with_photos(config: Config) -> Dataset:
+    dataset = read_annotations(config.data)
+    if config.data.path is None:  # Generated scenes hold no copies.
+        return dataset
+    return with_photos(dataset, are_replaced=config.features.path is not None)
+
+
 def read_undivided(config: Config) -> Dataset:
     """With the contents of those images, or of those precomputed features, that are here."""
-    dataset, path = read_annotations(config.data), config.features.path
+    dataset, path = _read_with_photos(config), config.features.path
     if path is None:
         return identified(dataset, photo_entries(dataset))
     if not exists(as_path(path)):
@@ -86,7 +93,7 @@ def open_inputs(
         features = open_features(config, revision)
         dataset = read_annotations(config.data)
     else:
-        dataset = read_annotations(config.data)
+        dataset = _read_with_photos(config)
         features = open_features(config, revision)
     dataset = identified(dataset, features.locate(dataset.folder, dataset.image_names()))
     dataset = divided(dataset, recall(dataset) if recall else None)

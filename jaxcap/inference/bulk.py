@@ -6,15 +6,13 @@ how work resumes after a kill, and how a changed run, decoding or file is notice
 
 import contextlib
 import functools
-import hashlib
 import json
 import logging
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from jaxcap.base.cache import building, cache_folder, fingerprint, read_cached
@@ -23,7 +21,7 @@ from jaxcap.base.files import absolute, read_json, write_text
 from jaxcap.base.progress import progress_bar
 from jaxcap.batches.search import nearest_neighbours
 from jaxcap.features.grids import FeatureStore
-from jaxcap.features.source import Entry, FeatureSource, contents_of
+from jaxcap.features.source import Entry, contents_of
 from jaxcap.features.store import Store, key_of
 from jaxcap.inference.bulk_input import BulkInput
 from jaxcap.inference.caption_model import CaptionModel
@@ -39,6 +37,7 @@ Example = tuple[Entry, ...]
 class _Outcome(NamedTuple):
     caption: str
     error: str | None
+    probability: float | None = None
 
 
 class _Inputs(NamedTuple):
@@ -50,8 +49,8 @@ class _Inputs(NamedTuple):
 
 
 class BulkCaptioner:
-    def __init__(self, model: CaptionModel, params: Any, source: FeatureSource):
-        self._model, self._params, self._source = model, params, source
+    def __init__(self, model: CaptionModel):
+        self._model, self._source = model, model.source
 
     def __call__(self, bulk: BulkInput, out: Path) -> list[Caption]:
         """A caption for each row. Rows that name the same files are captioned once."""
@@ -91,30 +90,13 @@ class BulkCaptioner:
         contents_of([image for own in examples for image in own])  # In threads.
         stamps = [[(image.address, image.content) for image in own] for own in examples]
         # Any photo may be any other's neighbour.
-        shared = fingerprint([self._identity(), stamps if self._model.neighbours_needed else []])
+        others = stamps if self._model.neighbours_needed else []
+        shared = fingerprint([self._model.fingerprint(), key_of(self._source), others])
         chunks = {}
         for start in range(0, len(examples), EXAMPLES_PER_CHUNK):
             places = range(start, min(start + EXAMPLES_PER_CHUNK, len(examples)))
             chunks[folder / f"{fingerprint([shared, stamps[start : places.stop]])}.json"] = places
         return chunks
-
-    def _identity(self) -> list[Any]:
-        """All about the run that decides a caption."""
-        model, weights = self._model, hashlib.sha256()
-        learned = jax.tree.leaves((self._params, model.spotter))
-        for array in (*learned, *vars(model.statistics).values()):
-            weights.update(np.asarray(array).tobytes())
-        config = model.config
-        return [
-            weights.hexdigest(),
-            model.vocabulary.words,
-            model.no_change,
-            repr(config.model),
-            config.data.group_size,
-            key_of(self._source),
-            vars(config.decode) | {"batch_size": None},
-            config.seed,
-        ]
 
     def _drop_stale(
         self, chunks: dict[Path, range], examples: Sequence[Example], folder: Path
@@ -163,14 +145,15 @@ class BulkCaptioner:
         )
 
     def _describe(self, inputs: _Inputs, first_place: int, total: int) -> list[_Outcome]:
-        texts = []
+        sentences = []
         if count := len(inputs.groups):
             # A short chunk is filled up to the others' batch, or it would be compiled anew.
             batch = min(self._model.config.decode.batch_size, EXAMPLES_PER_CHUNK, total)
             groups = inputs.groups[np.arange(max(count, batch)) % count]
-            texts = self._model.describe(self._params, inputs.features, groups, first_place)
-        remaining = iter(texts)
-        return [_Outcome("" if error else next(remaining), error) for error in inputs.errors]
+            sentences = self._model.generate(inputs.features, groups, first_place)[:count]
+        self._model.warn_of_cuts(sentences)
+        sound = (_Outcome(text, None, probability) for text, probability, _ in sentences)
+        return [_Outcome("", error) if error else next(sound) for error in inputs.errors]
 
 
 @contextlib.contextmanager

@@ -34,6 +34,7 @@ from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.inference.captions import Caption, GroupedImages
 from jaxcap.inference.word_spotter import WordContrast, WordSpotter
 from jaxcap.models import Captioner, Encoding, Inputs
+from jaxcap.models.captioner import with_frozen
 from jaxcap.runs.folder import RunFolder
 from jaxcap.text.vocabulary import Vocabulary, padded_captions
 
@@ -84,8 +85,9 @@ class CaptionModel:
         no_change: Sequence[str] = (),
     ):
         self.config, self.vocabulary, self.statistics = config, vocabulary, statistics
-        self.params, self.rules, self.no_change = params, tuple(rules), no_change
         self.module: Captioner = build_model(config.model, len(vocabulary))
+        self.params = None if params is None else with_frozen(self.module, params)
+        self.rules, self.no_change = tuple(rules), no_change
         self._open_source = open_source or functools.partial(open_features, config)
         self._no_change = self._as_tokens(no_change)
         self._devices = parallel.device_count()
@@ -96,6 +98,7 @@ class CaptionModel:
     @classmethod
     def of_run(cls, folder: RunFolder, config: Config, params: Any) -> Self:
         """`config` is the run's, or differs from it in the decoding or the place of its data."""
+        folder.check_same_frozen(config)
         rules, no_change = [], folder.read_no_change()
         if config.decode.distinctiveness:
             if not exists(folder.spotter_file):
@@ -121,7 +124,7 @@ class CaptionModel:
     def with_params(self, params: Any) -> Self:
         """A copy that shares the compiled programs."""
         model = copy.copy(self)
-        model.params = params
+        model.params = with_frozen(self.module, params)
         return model
 
     @functools.cached_property
@@ -216,15 +219,6 @@ class CaptionModel:
                 bar.update(real)
         return sentences
 
-    def describe(
-        self, params: Any, store: FeatureStore, groups: np.ndarray, first_place: int = 0
-    ) -> list[str]:
-        return [s.text for s in self.with_params(params).generate(store, groups, first_place)]
-
-    @property
-    def spotter(self) -> Any:
-        return self.rules
-
     def warn_of_cuts(self, sentences: Sequence[Sentence], kind: str = "captions") -> None:
         if cut := sum(sentence.is_cut for sentence in sentences):
             logger.warning(
@@ -255,8 +249,7 @@ class CaptionModel:
         self, params: Any, features: Features, group_size: int, precision: str = "float32"
     ) -> Encoding:
         """Encodes features of `[N·S, I]`, in which the members of a group are adjacent."""
-        values = self.statistics.standardise(features.values).astype(precision)
-        inputs = Inputs(values, features.mask, group_size)
+        inputs = Inputs.of(features, self.statistics, group_size, precision)
         return self.module.apply({"params": params}, inputs, method="encode")  # type: ignore[return-value]
 
     def encode_targets(self, params: Any, groups: Features) -> Encoding:

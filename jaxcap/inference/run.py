@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from jaxcap.base.cache import fingerprint, use_compilation_cache
 from jaxcap.base.errors import InputError
-from jaxcap.base.files import PathLike, as_path
+from jaxcap.base.files import PathLike, as_path, exists
 from jaxcap.base.outputs import Outputs
 from jaxcap.batches.groups import FixedGroups
 from jaxcap.config import Columns, Config, load_config
 from jaxcap.config.loading import Overrides, parse_overrides, settled_as, with_values
 from jaxcap.config.registry import is_retrieval
+from jaxcap.config.schema import keys_that
 from jaxcap.config.validation import check_dataset_fits, check_keys_fit_model
 from jaxcap.devices import hosts
-from jaxcap.features.opening import Material, open_material
+from jaxcap.features.opening import OpenedData, open_data
 from jaxcap.features.precomputed import is_precomputed
 from jaxcap.features.prepared import PreparedDataset
 from jaxcap.inference.bulk import BulkCaptioner
@@ -37,19 +38,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_OVERRIDABLE = (
-    "decode.",
-    "data.path",
-    "data.prepared",
-    "data.scenes.",
-    "data.groups",
-    "data.columns.",
-    "data.encoding",
-    "data.skip_broken",
-    "features.backbone",
-    "features.path",
-    "seed",
-)
 _OTHER_DATA = ("data.path", "data.scenes.", "features.path")  # Than `data.prepared` holds.
 
 
@@ -112,7 +100,7 @@ class Run:
         count = self.model.module.images_per_example
         bulk = read_input(path, self.model.source, count, columns, self._encoding_of_input)
         output = BulkOutput(out, bulk, run=self.path, overwrite=overwrite)
-        captions = BulkCaptioner(self.model, self._params, self.model.source)(bulk, out)
+        captions = BulkCaptioner(self.model)(bulk, out)
         output.write(captions)
         failed = sum(bool(caption.error) for caption in captions)
         skipped = f", and skipped {failed:,} with a missing or broken file" if failed else ""
@@ -135,9 +123,9 @@ class Run:
         """
         recall = RunSplit(self._folder, self.config, is_own=True)
         revision = self._folder.revision_of(self.config)
-        material = open_material(self.config, revision, store=False, recall=recall)
-        check_dataset_fits(self.config, source := material.source, split)
-        self._folder.check_same_features(material.recipe)
+        opened = open_data(self.config, revision, store=False, recall=recall)
+        check_dataset_fits(self.config, source := opened.source, split)
+        self._folder.check_same_features(opened.recipe)
         if (groups := self._groups_source()) and groups.suffix == ".json":
             FixedGroups(groups).check_fits(source, needed=1)
         examples = [e for e in source.examples if e.split == split and e.captions]
@@ -145,18 +133,20 @@ class Run:
             raise InputError(f"The {split} split has no captions to score against. Add some.")
         if metrics is not None and not is_retrieval(self.config.model.name):
             check_metrics(metrics, examples)
-        folder = as_path(out) if out else self._results_folder(material)
+        folder = as_path(out) if out else self._results_folder(opened)
         inputs = [path for path in (self.path, self.config.data.path, groups) if path]
         files = result_files(folder, split)
         outputs = Outputs("evaluate", files, inputs=inputs, overwrite=overwrite)
 
-        evaluation = self.evaluate_prepared(material.prepare(), split, metrics, quick=False)
+        evaluation = self.evaluate_prepared(opened.prepare(), split, metrics, quick=False)
         if recall.record:
             evaluation = evaluation.flattered_by(recall.record.shared_images(source, split))
 
         def save() -> None:
             with outputs.writing():
                 evaluation.save(folder, self.step)
+            if recall.record and out is None and not exists(self._folder.split_file):
+                recall.record.save(self._folder.split_file)  # While the images have their names.
 
         hosts.on_first(save)
         logger.info("Evaluated step %d. Predictions and scores are in %s", self.step, folder)
@@ -201,7 +191,7 @@ class Run:
         """Only one that is stated now: the training table's says nothing of another table."""
         return self.config.data.encoding if "data.encoding" in self._overridden else None
 
-    def _results_folder(self, material: Material) -> Path:
+    def _results_folder(self, opened: OpenedData) -> Path:
         def conditions(config: Config, annotations: str) -> str:
             decode = vars(config.decode) | {"batch_size": None}
             data = dataclasses.asdict(config.data)
@@ -210,9 +200,9 @@ class Run:
 
         manifest = self._folder.read_manifest()
         own = conditions(self._folder.config, manifest["annotations"])
-        these = conditions(self.config, material.annotations)
-        if len({manifest.get("contents"), material.contents} - {None}) > 1:
-            these = fingerprint([these, material.contents])  # Other photos under the same names.
+        these = conditions(self.config, opened.annotations)
+        if len({manifest.get("contents"), opened.contents} - {None}) > 1:
+            these = fingerprint([these, opened.contents])  # Other photos under the same names.
         return self.path if these == own else self.path / "evaluations" / these[:8]
 
 
@@ -232,11 +222,10 @@ def load_run(path: PathLike, overrides: Overrides = (), *, trust_code: bool = Fa
             "precomputed features cannot stand in for each other. Leave out features.path."
         )
     for key in (keys := parse_overrides(overrides)):
-        if not key.startswith(_OVERRIDABLE):
+        if key not in (allowed := keys_that("overridable")):
             raise InputError(
-                f"{key} was fixed when {path} was trained. What can still change is decode.*, "
-                "seed, data.path, data.prepared, data.scenes.*, data.groups, data.columns.*, "
-                "data.encoding, data.skip_broken, features.backbone and features.path."
+                f"{key} was fixed when {path} was trained. What can still change is "
+                f"{', '.join(_by_section(allowed))}."
             )
         if key.startswith("data.scenes.") and config.data.path is not None:
             raise InputError(f"{key} has no effect while data.path is set. Add data.path=null.")
@@ -247,3 +236,12 @@ def load_run(path: PathLike, overrides: Overrides = (), *, trust_code: bool = Fa
     if config.data.path != stored.data.path and "data.encoding" not in keys:
         config = with_values(config, {"data.encoding": None})  # It was that of another file.
     return Run(folder, config, keys)
+
+
+def _by_section(keys: Sequence[str]) -> list[str]:
+    """The keys, with `section.*` for each section that they cover."""
+    in_part = {key.rpartition(".")[0] for key in keys_that(None) if key not in keys}
+    sections = ((key, key.rpartition(".")[0]) for key in keys)
+    return list(
+        dict.fromkeys(f"{own}.*" if own and own not in in_part else key for key, own in sections)
+    )

@@ -15,23 +15,33 @@ from jaxcap.datasets.splits import split_within
 _SEED = b"jaxcap split 1"
 
 
-def as_the_run_divided(dataset: Dataset, run: Path, annotations: str) -> Dataset | None:
-    """`dataset` in the split that the run had, or None if it is not that run's data.
+def as_the_run_divided(
+    dataset: Dataset, run: Path, annotations: str, *, is_its_data: bool = True
+) -> Dataset | None:
+    """`dataset` in the split that the run had, or None if that cannot be told.
 
-    `annotations` is the run's fingerprint of its ids, splits and captions.
+    Args:
+      annotations: The run's fingerprint of its ids, splits and captions.
+      is_its_data: Whether the run's config names this data. Any other that states a split keeps
+        it, although ids such as `1` may be the run's too.
     """
     for candidate in _candidates(dataset):
         if candidate.fingerprint() == annotations:
             return candidate
     # The captions are now read otherwise, some examples were skipped, or the ids have changed.
-    if held_out := _predicted_splits(run):
+    if (is_its_data or not dataset.is_divided) and (held_out := _predicted_splits(run)):
         return _by_held_out(dataset, held_out)
-    return None if dataset.is_divided else _drawn_by_ids(dataset)
+    return None
+
+
+def likeliest_split(dataset: Dataset, run: Path) -> Dataset | None:
+    """The split of a run that never finished, provided that its ids have not changed since."""
+    return None if dataset.is_divided or _predicted_splits(run) else _drawn_by_ids(dataset)
 
 
 def differs_only_in_split(whole: Dataset, usable: Dataset, run: Path, annotations: str) -> bool:
     """Whether the run had the `usable` examples. Its split was drawn from the `whole` data."""
-    if not (divided := as_the_run_divided(whole, run, annotations)):
+    if not (divided := as_the_run_divided(whole, run, annotations) or likeliest_split(whole, run)):
         return False
     ids = {example.id for example in usable.examples}
     kept = tuple(example for example in divided.examples if example.id in ids)
@@ -47,7 +57,7 @@ def _candidates(dataset: Dataset) -> Iterator[Dataset]:
 
 
 def _drawn_by_ids(dataset: Dataset) -> Dataset:
-    clusters = clusters_of(Dataset(dataset.format, dataset.folder, dataset.examples), {})
+    clusters = clusters_of(Dataset(dataset.format, dataset.folder, dataset.examples))
     clusters.sort(
         key=lambda own: hashlib.sha256(_SEED + ascii(min(e.id for e in own)).encode()).digest()
     )

@@ -56,6 +56,7 @@ class Captioner(nn.Module):
 
     vocabulary_size: int
 
+    task: ClassVar[str] = "captioning"
     images_per_example: ClassVar[int]
     # The keys of the config's `loss` section whose terms this captioner can feed.
     auxiliary_losses: ClassVar[frozenset[str]] = frozenset()

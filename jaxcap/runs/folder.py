@@ -23,6 +23,7 @@ from jaxcap.base.files import (
     write_text,
 )
 from jaxcap.config import Config, dump_config, flatten, load_config
+from jaxcap.config.schema import keys_that
 from jaxcap.datasets.holdout import SplitRecord
 from jaxcap.features.precomputed import describe_recipe, is_precomputed
 from jaxcap.features.statistics import FeatureStatistics
@@ -33,21 +34,6 @@ from jaxcap.text.vocabulary import Vocabulary
 FORMAT_VERSION = 2
 _NO_CHANGE_VERSION = 1
 
-# Keys that leave the steps already taken true. The paths may change because the
-# annotations and the weights behind them are compared instead.
-PATH_KEYS = ("data.path", "data.prepared", "features.backbone", "features.path")
-_MAY_CHANGE = (
-    *PATH_KEYS,
-    "data.encoding",
-    "train.steps",
-    "train.max_epochs",
-    "train.patience",
-    "train.validate_every",
-    "train.checkpoint_every",
-    "train.log_every",
-    "decode.batch_size",
-    "decode.distinctiveness",
-)
 _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "pillow")
 
 
@@ -137,10 +123,11 @@ class RunFolder:
         if not self.has_checkpoint:
             return  # Nothing would be lost, and the config may be what had to change.
         stored, wanted = flatten(self.config), flatten(config)
+        may_change = keys_that("resumable")
         changes = [
             f"{key} is {stored.get(key)} there and {wanted.get(key)} here"
             for key in stored | wanted
-            if key not in _MAY_CHANGE and stored.get(key) != wanted.get(key)
+            if key not in may_change and stored.get(key) != wanted.get(key)
         ]
         if changes:
             changes.sort(key=lambda change: not change.startswith("model.name"))
@@ -149,6 +136,15 @@ class RunFolder:
                 f"{self.path} holds a run of another config: {'; '.join(changes[:3])}{more}. "
                 f"Choose a new --workdir, or resume with --config {self.config_file}."
             )
+        self.check_same_frozen(config)
+
+    def check_same_frozen(self, config: Config) -> None:
+        """Refuses a model on other pretrained parameters than those that this run was fitted to."""
+        from jaxcap.config.registry import build_model  # These import JAX.
+        from jaxcap.models.captioner import check_frozen
+
+        module = build_model(config.model, len(self.read_vocabulary()))
+        check_frozen(module, self.read_manifest().get("frozen"))
 
     def check_same_inputs(
         self, annotations: str, contents: str | None, preprocessing: Mapping[str, Any]
@@ -196,14 +192,19 @@ class RunFolder:
         prepared: Mapping[str, Any],
         vocabulary: Vocabulary,
         statistics: FeatureStatistics,
+        frozen: Mapping[str, str] | None = None,
     ) -> None:
-        """Stores all that captioning needs but weights. `prepared` is the data's manifest."""
+        """Stores all that captioning needs but weights.
+
+        `prepared` is the data's manifest, and `frozen` names the model's pretrained parameters.
+        """
         versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
         manifest = {
             "format_version": FORMAT_VERSION,
             "versions": {"jaxcap": __version__, **versions},
             **{key: prepared[key] for key in ("annotations", "backbone", "preprocessing")},
             "contents": prepared.get("contents"),
+            "frozen": frozen,
         }
         write_json(self.manifest_file, manifest)
         vocabulary.save(self.vocabulary_file)

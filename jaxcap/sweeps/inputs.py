@@ -10,7 +10,7 @@ from jaxcap.base.errors import InputError
 from jaxcap.base.files import as_path, exists
 from jaxcap.config import Config
 from jaxcap.datasets import Dataset
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 from jaxcap.features.preparation import read_source
 
 
@@ -62,10 +62,10 @@ def _read_at_hand(config: Config) -> Dataset | None:
     if not (exists(as_path(data.path)) if data.path else data.prepared and not data.scenes):
         return None
     if data.skip_broken or not data.path:
-        return open_material(config, store=False).source
+        return open_data(config, store=False).source
     source = read_source(config)
     if data.prepared and not source.contents_fingerprint():  # The copy knows the absent images.
-        return open_material(config, store=False).source
+        return open_data(config, store=False).source
     return source
 
 

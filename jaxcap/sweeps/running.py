@@ -10,7 +10,7 @@ from jaxcap.base.errors import DivergenceError
 from jaxcap.config.registry import is_retrieval
 from jaxcap.config.validation import check_best_metric, check_config, check_dataset_fits
 from jaxcap.devices import parallel
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 from jaxcap.inference.retriever import open_similarity
 from jaxcap.inference.run import Run
 from jaxcap.metrics import default_metrics
@@ -112,7 +112,7 @@ def _rescore(job: Job, training: Training) -> None:
         fitting.fit(base.config, base.folder, trust_code=training.trust_code)  # Adds only those.
     run = Run(folder, with_lengths_of(folder, job.config))
     recall = RunSplit(folder, job.config, is_own=True)
-    examples = open_material(job.config, store=False, recall=recall).source.examples
+    examples = open_data(job.config, store=False, recall=recall).source.examples
     slow = _runnable_in_java(training.metrics)
     for split in ("val", "test"):
         if scored := [e for e in examples if e.split == split and e.captions]:
@@ -127,7 +127,7 @@ def _check_ahead(missing: Sequence[Job], inputs: Inputs, split: str) -> None:
         with blaming(str(job)):
             check_config(config, parallel.device_count())
             if "generator" not in job.method and not job.rescores:
-                source = inputs.source(config) or open_material(config, store=False).source
+                source = inputs.source(config) or open_data(config, store=False).source
                 for needed in ("train", split):
                     check_dataset_fits(config, source, needed)
                 check_best_metric(config, source)
@@ -160,7 +160,7 @@ def _fix_test_groups(job: Job, results: Path) -> None:
     folder, file = RunFolder(stage.folder), results / "groups" / f"{stage.key}.json"
     if not file.is_file():
         recall = RunSplit(folder, job.config, is_own=True)
-        dataset = open_material(job.config, folder.revision_of(job.config), recall=recall).prepare()
+        dataset = open_data(job.config, folder.revision_of(job.config), recall=recall).prepare()
         if "test" not in dataset.scorable_splits:
             return
         similarity = open_similarity(stage.folder, dataset)

@@ -13,7 +13,7 @@ from jaxcap.datasets import Dataset
 from jaxcap.datasets.holdout import SplitRecord
 from jaxcap.devices import parallel
 from jaxcap.features.division import images_in_two_splits
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 from jaxcap.features.preparation import some_of
 from jaxcap.features.prepared import PreparedDataset
 from jaxcap.features.split import Split
@@ -65,19 +65,22 @@ def _checked_and_prepared(
     runs = (folder, earlier or RunFolder(folder.start_stage))
     previous = next((run for run in runs if run.has_checkpoint), None)
     recall = RunSplit(previous, config, is_own=previous is folder) if previous else None
-    material = open_material(config, (earlier or folder).revision_of(config), recall=recall)
-    check_dataset_fits(config, material.source, "train")
-    check_best_metric(config, material.source)
-    folder.check_same_inputs(material.annotations, material.contents, material.recipe)
+    opened = open_data(config, (earlier or folder).revision_of(config), recall=recall)
+    check_dataset_fits(config, opened.source, "train")
+    check_best_metric(config, opened.source)
+    folder.check_same_inputs(opened.annotations, opened.contents, opened.recipe)
     if is_new:
-        stages.check_stage_inputs(config, material.source, material.recipe)
-    multihost.check_hosts_agree(config, material.annotations, material.recipe)
-    if shared := list(images_in_two_splits(material.source)):
+        stages.check_stage_inputs(config, opened.source, opened.recipe)
+    multihost.check_hosts_agree(config, opened.annotations, opened.recipe)
+    if shared := list(images_in_two_splits(opened.source)):
         logger.warning(
             "Some images are in two splits, %s in all:%s", f"{len(shared):,}", some_of(shared)
         )
-    split = SplitRecord.of(material.source, recall.record if recall else None)
-    return material.source, material.prepare(), split
+    before, now = folder.read_manifest().get("contents") if not is_new else None, opened.contents
+    if before and now and before != now:
+        logger.warning("Some images are no longer those that %s has trained on.", folder.path)
+    split = SplitRecord.of(opened.source, recall.record if recall else None)
+    return opened.source, opened.prepare(), split
 
 
 def build_vocabulary(config: Config, data: TrainingData) -> Vocabulary:

@@ -10,7 +10,7 @@ from jaxcap.base.files import PathLike, absolute, as_path, exists
 from jaxcap.batches.sampler import Sampler
 from jaxcap.config import Config, flatten
 from jaxcap.config.loading import with_values
-from jaxcap.config.registry import is_retrieval
+from jaxcap.config.registry import build_model, task_of
 from jaxcap.config.trust import import_code_of
 from jaxcap.devices import hosts
 from jaxcap.inference.caption_model import CaptionModel
@@ -18,6 +18,7 @@ from jaxcap.inference.evaluation import Evaluator
 from jaxcap.inference.retriever import Retriever, similarity_of
 from jaxcap.inference.run import Run
 from jaxcap.inference.word_spotter import WordSpotter
+from jaxcap.models.captioner import frozen_record
 from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.runs.folder import RunFolder
 from jaxcap.training import loop, multihost, stages
@@ -55,7 +56,7 @@ def fit(config: Config, workdir: PathLike, *, trust_code: bool = False) -> Run:
         config, warm_start = (_resume if folder.has_checkpoint else _start)(config, folder, data)
         folder.refresh()
 
-        objective, sampler = _OBJECTIVES[task_of(config)](config, folder, data)
+        objective, sampler = _OBJECTIVES[task_of(config.model.name)](config, folder, data)
         hosts.check_same("the first batch", next(sampler.choices(0))[1].tolist())
         loop.train(objective, _with_last_step(config, sampler), folder, warm_start)
         folder.refresh()
@@ -64,10 +65,6 @@ def fit(config: Config, workdir: PathLike, *, trust_code: bool = False) -> Run:
         hosts.check_same("the best checkpoint", run.step)
         finish(run, data.source, data.prepared, data.record)
     return run
-
-
-def task_of(config: Config) -> str:
-    return "retrieval" if is_retrieval(config.model.name) else "captioning"
 
 
 def _as_stored(config: Config, steps_done: int) -> Config:
@@ -88,13 +85,15 @@ def _start(config: Config, folder: RunFolder, data: TrainingData) -> tuple[Confi
     settled = with_lengths(config, caption_lengths(data, vocabulary))
     if earlier := stages.complete_stages(settled, folder, manifest, fit):
         (step, params), words = earlier.read_best(), earlier.read_vocabulary()
+        earlier.check_same_frozen(config)
         hosts.check_same("the step to start from", step)
         logger.info("Starting from step %d of %s.", step, earlier.path)
         vocabulary, statistics = words.extended(vocabulary), earlier.read_statistics()
         warm_start = functools.partial(stages.inherit, params, (len(words), len(vocabulary)))
 
     def store() -> None:
-        folder.start(settled, manifest, vocabulary, statistics)
+        frozen = frozen_record(build_model(config.model, len(vocabulary)))
+        folder.start(settled, manifest, vocabulary, statistics, frozen)
         folder.describe_data(data.record, data.no_change)
 
     hosts.on_first(store)

@@ -8,8 +8,9 @@ from typing import Any
 from jaxcap.base.cache import fingerprint
 from jaxcap.base.errors import InputError
 from jaxcap.config import Config, flatten
+from jaxcap.config.schema import keys_that
 from jaxcap.devices import hosts, parallel
-from jaxcap.runs.folder import PATH_KEYS, RunFolder
+from jaxcap.runs.folder import RunFolder
 
 _SECONDS_TO_APPEAR = 75  # NFS may take a minute to show other machines a new file.
 
@@ -36,7 +37,8 @@ def check_hosts_agree(config: Config, annotations: str, recipe: Mapping[str, Any
     """Refuses hosts that would wait for each other for ever, or average unrelated gradients."""
     if hosts.count() == 1:
         return
-    own = {key: str(value) for key, value in flatten(config).items() if key not in PATH_KEYS}
+    places = keys_that("per_host")
+    own = {key: str(value) for key, value in flatten(config).items() if key not in places}
     own["the number of devices"] = str(parallel.device_count())
     own["the annotations' fingerprint"] = annotations
     own["the features' fingerprint"] = fingerprint(recipe)

@@ -10,7 +10,7 @@ import pytest
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.config import FeaturesConfig
 from jaxcap.features.extraction import Extractor
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 from jaxcap.features.store import key_of
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "features.md").read_text()
@@ -51,7 +51,7 @@ def test_the_manuals_backbone_trains_and_captions(save, group_config, without_re
 
 def test_its_mask_reaches_the_means_and_a_copy(save, group_config, tmp_path, monkeypatch):
     config = load_config(group_config, [*OVERRIDES, "data.prepared=copy"])
-    made = open_material(config).prepare()
+    made = open_data(config).prepare()
     values, mask, _ = taken = made.features.take(np.arange(67))
     assert mask.all((0, 2)).tolist() == mask.any((0, 2)).tolist() == [True, True, False]
     means = np.float64(values[:, :2]).mean((1, 2))
@@ -59,12 +59,12 @@ def test_its_mask_reaches_the_means_and_a_copy(save, group_config, tmp_path, mon
     np.testing.assert_allclose(made.statistics.mean, means[:48].mean(0), atol=1e-4)
 
     monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path / "another machine"))
-    fetched = open_material(config).prepare()
+    fetched = open_data(config).prepare()
     assert fetched.manifest["format_version"] == 3
     np.testing.assert_equal(fetched.features.take(np.arange(67)), taken)
     save("/ 255", "/ 256")
     with pytest.raises(InputError, match="as its code and weights were then"):
-        open_material(config)
+        open_data(config)
 
 
 def test_any_edit_gives_other_features(save, tmp_path):

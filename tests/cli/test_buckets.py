@@ -119,7 +119,7 @@ def test_configs_extend_each_other_in_and_out_of_a_bucket(tmp_path, bucket):
 
 def test_a_vocabulary(bucket):
     Vocabulary(["a", "wall"]).save(bucket / "vocabulary.json")
-    assert Vocabulary.load(bucket / "vocabulary.json").words == Vocabulary(["a", "wall"]).words
+    assert json.loads((bucket.folder / "vocabulary.json").read_text())["words"] == ["a", "wall"]
 
 
 def test_check_finds_the_same_problems(tmp_path, bucket, capsys):

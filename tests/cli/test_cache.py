@@ -6,7 +6,7 @@ from jaxcap import load_config
 from jaxcap.base.cache import building
 from jaxcap.base.files import write_text
 from jaxcap.cli import main
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 
 KEY = "0123456789abcdef"
 
@@ -28,7 +28,7 @@ def test_an_absent_cache_is_empty_and_stays_absent(cache, capsys):
 
 
 def test_clearing_spares_other_files_records_and_what_is_in_use(cache, group_config, capsys):
-    dataset = open_material(load_config(group_config)).prepare()
+    dataset = open_data(load_config(group_config)).prepare()
     kept = ["notes.txt", "features/1.npy", "scenes/beach/1.png", f"outputs/{KEY}.json"]
     made = [f"scenes/{KEY}/1.png", f"indexes/{KEY}.json", f"compiled/jit_f-{KEY * 4}-cache"]
     for name in (*kept, *made, f"captions/{KEY}/1.json"):

@@ -40,7 +40,7 @@ def named(pairs, caption="x"):
 
 
 def test_the_drawn_split_never_changes():
-    splits = draw_splits(named((f"{n}.jpg",) for n in range(20)), {}, {})
+    splits = draw_splits(named((f"{n}.jpg",) for n in range(20)), {})
     held_out = {"13.jpg": "test", "15.jpg": "test", "17.jpg": "val", "18.jpg": "val"}
     assert {id_: split for id_, split in splits.items() if split != "train"} == held_out
 
@@ -49,7 +49,7 @@ def test_the_drawn_split_never_changes():
 @given(st.sets(st.tuples(st.integers(0, 40), st.integers(0, 40)), min_size=1, max_size=30))
 def test_no_image_crosses_the_drawn_split_in_any_order_of_rows(pairs):
     rows = [(f"{before}.png", f"{after}.png") for before, after in sorted(pairs)]
-    forwards, backwards = (draw_splits(named(order), {}, {}) for order in (rows, rows[::-1]))
+    forwards, backwards = (draw_splits(named(order), {}) for order in (rows, rows[::-1]))
     assert forwards == backwards
     places = {(image, split) for id_, split in forwards.items() for image in id_.split(" | ")}
     assert len(places) == len(dict(places))
@@ -58,7 +58,7 @@ def test_no_image_crosses_the_drawn_split_in_any_order_of_rows(pairs):
 
 def test_blank_captions_are_never_held_out():
     scored, blank = named((f"{n}",) for n in range(10)), named(((f"n{n}",) for n in range(90)), " ")
-    splits = draw_splits(Dataset("table", Path(), scored.examples + blank.examples), {}, {})
+    splits = draw_splits(Dataset("table", Path(), scored.examples + blank.examples), {})
     held_out = {id_: split for id_, split in splits.items() if split != "train"}
     assert sorted(held_out.values()) == ["test", "val"]
     assert all(id_.isdecimal() for id_ in held_out)
@@ -169,3 +169,52 @@ def test_a_run_keeps_its_split_when_its_folder_is_renamed(
     write_table(table, [f"test/{number}.png,another wall" for number in range(40)])
     with pytest.raises(InputError, match=r"train\.init_from="):
         fit(config(table, steps=4), run)
+
+
+def write_pictures(folder, count=30):
+    """Smooth and distinct, as photos are."""
+    folder.mkdir()
+    for number in range(count):
+        cells = np.random.default_rng(number).integers(256, size=(4, 6, 3), dtype=np.uint8)
+        Image.fromarray(cells).resize((300, 200), Image.Resampling.BICUBIC).save(
+            folder / f"{number}.png"
+        )
+    return [f"{folder.name}/{number}.png" for number in range(count)]
+
+
+def test_a_resized_and_recompressed_copy_shares_a_drawn_split(tmp_path):
+    names = write_pictures(tmp_path / "a")
+    for name in names:
+        Image.open(tmp_path / name).resize((150, 100)).save(tmp_path / f"{name}.jpg", quality=75)
+    dataset = read_source(write_table(tmp_path / "t.csv", names + [f"{n}.jpg" for n in names]))
+    splits = [example.split for example in dataset.examples]
+    assert splits[:30] == splits[30:]
+    assert splits.count("test") == 6
+
+
+def test_a_series_of_nearly_equal_frames_is_still_divided(tmp_path):
+    frame = np.array(Image.open(tmp_path / write_pictures(tmp_path / "a", 1)[0]))
+    for number in range(30):
+        frame[number * 4 : number * 4 + 3, 0] ^= 64
+        Image.fromarray(frame).save(tmp_path / f"{number}.png")
+    dataset = read_source(write_table(tmp_path / "t.csv", [f"{n}.png" for n in range(30)]))
+    assert dataset.counts()["test"]["examples"] == 3
+
+
+def test_a_record_knows_its_photos_with_other_names_and_metadata(tmp_path):
+    first = read_source(write_table(tmp_path / "a.csv", names := write_photos(tmp_path / "a")))
+    (note := PngImagePlugin.PngInfo()).add_text("Rating", "5")
+    for number, name in enumerate(names):
+        Image.open(tmp_path / name).save(tmp_path / f"x{number}.png", pnginfo=note)
+    record, tagged = SplitRecord.of(first), [f"x{number}.png" for number in range(30)]
+    again = divided(
+        read_undivided(write_table(tmp_path / "b.csv", tagged)), Precedent(record, True)
+    )
+    assert [e.split for e in again.examples] == [e.split for e in first.examples]
+    assert (
+        record.shared_images(read_source(write_table(tmp_path / "test.csv", tagged)), "test") == 27
+    )
+
+    rows = [f"{names[0]},x,train", "x0.png,x,test"]
+    stated = read_source(write_table(tmp_path / "c.csv", rows, "image,caption,split"))
+    assert len(list(images_in_two_splits(stated))) == 1

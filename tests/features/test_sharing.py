@@ -11,7 +11,7 @@ from jaxcap import InputError, load_config, load_run
 from jaxcap.base.files import write_text
 from jaxcap.cli import main
 from jaxcap.features import shards
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 from jaxcap.features.preparation import source_folder
 from jaxcap.features.sharing import SharedCopy
 from jaxcap.runs import checkpoints
@@ -33,7 +33,7 @@ def new_machine(tmp_path, monkeypatch):
 
 @pytest.fixture
 def shared(change_config, tmp_path):
-    open_material(load_config(change_config, {"data.prepared": tmp_path / "shared"})).prepare()
+    open_data(load_config(change_config, {"data.prepared": tmp_path / "shared"})).prepare()
     return tmp_path / "shared"
 
 
@@ -68,14 +68,14 @@ def test_a_copy_gives_another_machine_the_same_dataset(
 ):
     monkeypatch.setattr(shards, "ROWS_PER_SHARD", 50)
     config = load_config(change_config, {"data.prepared": (copy := tmp_path / "copy")})
-    original = open_material(config).prepare()
+    original = open_data(config).prepare()
     assert json.loads((copy / "prepared.json").read_text())["format_version"] == 1
     first = original.features.take(np.arange(50)).values
     np.testing.assert_array_equal(np.load(copy / "features/00000.npy"), first)
     if not has_listing:
         (copy / "shared.json").unlink()
     new_machine()
-    fetched = open_material(config).prepare()
+    fetched = open_data(config).prepare()
     assert fetched.folder.is_relative_to(tmp_path / "new cache")
     rows = np.arange(len(original.features))
     np.testing.assert_equal(fetched.features.take(rows), original.features.take(rows))
@@ -103,13 +103,13 @@ def test_a_cut_file_of_a_fetched_copy_is_fetched_again(shared, new_machine, log)
 
 
 def test_the_folder_that_prepare_prints_is_no_copy(change_config):
-    folder = open_material(load_config(change_config)).prepare().folder
+    folder = open_data(load_config(change_config)).prepare().folder
     with pytest.raises(InputError, match="holds no features"):
-        open_material(load_config(change_config, {"data.prepared": folder, "data.path": None}))
+        open_data(load_config(change_config, {"data.prepared": folder, "data.path": None}))
 
 
 def test_generated_scenes_travel_with_their_features(change_config, tmp_path):
-    dataset = open_material(load_config(change_config)).prepare()
+    dataset = open_data(load_config(change_config)).prepare()
     scenes = shutil.copytree(change_config.parent / "data", tmp_path / "here" / "0123")
     SharedCopy(tmp_path / "shared").store(dataset, {"data.scenes.seed": 1}, scenes)
     SharedCopy(tmp_path / "shared").fetch_scenes(copy := tmp_path / "there" / "0123")
@@ -141,7 +141,7 @@ def test_other_features_or_examples_are_refused(change_config, shared, tmp_path)
         ({"data.prepared": other}, "in use and is not a prepared dataset"),
     ]:
         with pytest.raises(InputError, match=message):
-            open_material(load_config(change_config, {"data.prepared": shared} | overrides))
+            open_data(load_config(change_config, {"data.prepared": shared} | overrides))
 
 
 def test_a_copy_that_has_not_arrived_whole_is_refused_until_it_has(shared, new_machine):

@@ -9,7 +9,7 @@ from jaxcap import InputError, load_run
 from jaxcap.features import shards
 from jaxcap.features import source as photo_files
 from jaxcap.inference import bulk
-from jaxcap.inference.caption_model import CaptionModel
+from jaxcap.inference.caption_model import CaptionModel, Sentence
 from tests import toys
 
 COLOURS = list(toys.COLOURS)
@@ -55,15 +55,15 @@ def read_csv(file):
 
 
 def spy_on_decoding(monkeypatch, interrupt_at=None):
-    calls, describe = [], CaptionModel.describe
+    calls, generate = [], CaptionModel.generate
 
-    def spy(model, params, store, groups, first_place):
+    def spy(model, store, groups, first_place):
         calls.append(store.take(groups).values)
         if len(calls) == interrupt_at:
             raise KeyboardInterrupt
-        return describe(model, params, store, groups, first_place)
+        return generate(model, store, groups, first_place)
 
-    monkeypatch.setattr(CaptionModel, "describe", spy)
+    monkeypatch.setattr(CaptionModel, "generate", spy)
     return calls
 
 
@@ -159,14 +159,16 @@ def test_only_what_has_changed_is_redone(change_run, pairs, tmp_path, monkeypatc
     assert images_and_chunks(change_run) == (1, 1)
     assert read_csv(tmp_path / "out.csv")[17][2] == CHANGES[2]
 
-    monkeypatch.setattr(
-        CaptionModel, "describe", lambda *args: chunks.append(1) or ["other"] * len(args[3])
-    )
+    def generate(model, store, groups, first_place):
+        chunks.append(1)
+        return [Sentence("other", 1.0)] * len(groups)
+
+    monkeypatch.setattr(CaptionModel, "generate", generate)
     copy = shutil.copytree(change_run.path, tmp_path / "copy")
     assert images_and_chunks(load_run(copy, ["decode.batch_size=3"])) == (0, 0)
     other = load_run(copy, ["decode.method=beam"])
     assert images_and_chunks(other) == (0, 3)
-    other._params = {"retrained": np.ones(1)}
+    other.model.params = {"retrained": np.ones(1)}
     assert images_and_chunks(other) == (0, 3)
 
 

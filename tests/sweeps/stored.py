@@ -7,7 +7,7 @@ from jaxcap.base.cache import fingerprint
 from jaxcap.base.errors import DivergenceError
 from jaxcap.base.files import write_json
 from jaxcap.config import dump_config
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 from jaxcap.runs.folder import FORMAT_VERSION
 from jaxcap.sweeps.definition import read_sweep
 from jaxcap.sweeps.planning import in_order, plan
@@ -83,7 +83,7 @@ class Trainer:
             raise KeyboardInterrupt
         digests = {}
         if config.data.path or config.data.prepared:
-            source = open_material(config, store=False).source
+            source = open_data(config, store=False).source
             digests = {
                 "annotations": source.fingerprint(),
                 "contents": source.contents_fingerprint(),

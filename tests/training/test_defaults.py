@@ -1,5 +1,6 @@
 """What a run takes from its data, and keeps, where the config says nothing."""
 
+import json
 import os
 import shutil
 
@@ -10,7 +11,7 @@ import pytest
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.datasets import Example
 from jaxcap.features.grids import Features
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 from jaxcap.features.split import Split
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.neighbours import stored_in
@@ -109,13 +110,32 @@ def test_captioning_multiplies_in_full_float32_on_any_device(change_run, monkeyp
     assert all("HIGHEST" in line for line in products)
 
 
+def test_a_prepared_copy_is_not_used_for_other_photos_under_other_names(
+    group_config, tmp_path, log
+):
+    def prepare(suffix, colour):
+        toys.write_image(tmp_path / f"1.{suffix}", colour, np.random.default_rng(0))
+        image = {
+            "filename": f"1.{suffix}",
+            "cocoid": 1,
+            "split": "train",
+            "sentences": [{"raw": "a"}],
+        }
+        (tmp_path / "dataset_coco.json").write_text(json.dumps({"images": [image]}))
+        paths = {"data.path": tmp_path / "dataset_coco.json", "data.prepared": tmp_path / "copy"}
+        return open_data(load_config(group_config, paths)).prepare().pooled.values
+
+    assert not np.allclose(prepare("png", "red"), prepare("jpg", "blue"))
+    assert "was made from other images" in log.text
+
+
 def test_scores_behind_a_prepared_copy_are_of_the_photos_that_are_there(change_run, tmp_path, log):
     data = toys.write_pairs(tmp_path / "data")
     overrides = {"data.path": data, "data.prepared": tmp_path / "copy"}
     config = load_config(change_run.path / "config.yaml", overrides)
-    before = open_material(config).prepare()
+    before = open_data(config).prepare()
     shutil.copy(data / "aft/1.png", data / "aft/66.png")
-    after = open_material(config).prepare()
+    after = open_data(config).prepare()
     assert "was made from other images than those here, such as aft/66.png" in log.text
     replaced, source = after.split("test").rows[-1, 1], before.split("train").rows[1, 1]
     np.testing.assert_allclose(after.pooled.values[replaced], before.pooled.values[source], 1e-3)

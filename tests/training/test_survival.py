@@ -50,7 +50,7 @@ def test_a_run_killed_again_and_again_ends_with_the_same_bits(unbroken, tmp_path
     arguments = ["--config", unbroken.path / "config.yaml", "--workdir", run]
     # What appears when a phase begins, and the seconds within which the kill then falls.
     phases = {
-        "preparing": (lambda: cache.glob("prepared/*-unfinished/*/*"), 0.3),
+        "preparing": (lambda: cache.glob("features/*/*.npy"), 0.3),
         "saving": (lambda: run.glob("checkpoints/*tmp*/params*"), 0.1),
         "training": (lambda: run.glob("checkpoints/*[0-9]/params"), 0.5),
     }

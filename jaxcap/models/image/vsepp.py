@@ -24,6 +24,7 @@ class VSEPP(nn.Module):
     embedding_size: Count = 300
     dropout: Fraction = 0.0
 
+    task: ClassVar[str] = "retrieval"
     images_per_example: ClassVar[int] = 1
     auxiliary_losses: ClassVar[frozenset[str]] = frozenset()
     uses_groups: ClassVar[bool] = False

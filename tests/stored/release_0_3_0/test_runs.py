@@ -11,7 +11,7 @@ import pytest
 
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.cli import main
-from jaxcap.features.opening import open_material
+from jaxcap.features.opening import open_data
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
 from tests.stored.release_0_3_0.inputs import write_inputs
@@ -36,7 +36,7 @@ def predictions(run, split="test"):
 def held_out(run, *overrides):
     """The test ids of the data, as `evaluate` would divide it."""
     config = load_config(f"{run}/config.yaml", overrides)
-    source = open_material(config, recall=RunSplit(RunFolder(run), config, is_own=True)).source
+    source = open_data(config, recall=RunSplit(RunFolder(run), config, is_own=True)).source
     return [example.id for example in source.examples if example.split == "test"]
 
 
@@ -108,8 +108,8 @@ def test_the_prepared_regions_serve_without_the_feature_files(overrides):
 
 def test_a_new_run_on_the_prepared_regions_keeps_copies_together_where_it_has_the_photos():
     shutil.rmtree("features")
-    material = open_material(load_config("regions.yaml", "data.prepared=prepared_regions"))
-    test = material.prepare().split("test")
+    opened = open_data(load_config("regions.yaml", "data.prepared=prepared_regions"))
+    test = opened.prepare().split("test")
     assert [e.id.replace("copy", "") for e in test.examples[1::2]] == [
         e.id for e in test.examples[::2]
     ]
@@ -117,7 +117,7 @@ def test_a_new_run_on_the_prepared_regions_keeps_copies_together_where_it_has_th
     assert len(test.examples) == 8
 
     shutil.rmtree("shop/photos")
-    source = open_material(load_config("regions.yaml", "data.prepared=prepared_regions")).source
+    source = open_data(load_config("regions.yaml", "data.prepared=prepared_regions")).source
     assert [e.id for e in source.examples if e.split == "test"] == list(predictions("regions"))
 
 
@@ -133,3 +133,20 @@ def test_files_in_a_run_shadow_no_library_when_python_is_started_there():
     for module in (["jaxcap", "train"], ["jaxcap.train"]):
         command = [sys.executable, "-m", *module, "--help"]
         assert "--workdir" in subprocess.check_output(command, cwd="change", text=True)
+
+
+def test_a_split_that_can_only_be_guessed_is_reported_and_not_recorded(log):
+    shutil.rmtree("polish/predictions")
+    load_run("polish").evaluate(metrics=["cider"])
+    assert "has no record of its split" in log.text
+    (scores,) = Path("polish").glob("evaluations/*/scores/test.json")
+    assert json.loads(scores.read_text())["shared_images"] is None
+    assert not Path("polish/split.json").exists()
+
+
+def test_other_data_keeps_its_stated_split_although_it_has_the_runs_ids():
+    Path("shop/chinese.csv").unlink()
+    Path("shop/test.csv").write_text(
+        "image,caption\n" + "".join(f"photos/{n}.png,x\n" for n in range(40))
+    )
+    assert len(held_out("chinese", "data.path=shop/test.csv")) == 40
