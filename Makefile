@@ -4,13 +4,20 @@ PYTHON ?= $(shell for python in python3 python python3.13 python3.12 python3.11;
 	&& echo $$python && break; done)
 BIN := .venv/bin
 
-.PHONY: demo test lint format wheel install
+.PHONY: demo quick test accelerator lint format wheel install
 
 demo: install
 	$(BIN)/python -m jaxcap.train --config quickstart
 
+quick: install
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --quiet -m "not slow"
+
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# With the Python on the PATH, whose JAX is built for the device.
+accelerator:
+	$(PYTHON) experiments/accelerator.py
 
 lint: install
 	$(BIN)/ruff check .

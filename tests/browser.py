@@ -5,7 +5,6 @@ import os
 import shutil
 
 import pytest
-from selenium import webdriver
 
 FLAGS = (
     "--headless",
@@ -25,6 +24,8 @@ def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not (chromium and (driver := shutil.which("chromedriver"))):
         pytest.skip("needs chromium and chromedriver on the PATH")
+    from selenium import webdriver  # Here, so that the other tests run without it.
+
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
     # The driver makes a fresh profile. With one of ours, Chromium would load its new-tab page,

@@ -25,7 +25,7 @@ def add_trust_code(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--trust-code",
         action="store_true",
-        help="import the module that a run names as its model, which runs that module's code",
+        help="import the modules that a run names, which runs their code",
     )
 
 

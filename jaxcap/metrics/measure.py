@@ -7,8 +7,6 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
-from pycocoevalcap.bleu.bleu_scorer import BleuScorer, cook_refs, cook_test
-from pycocoevalcap.rouge.rouge import Rouge
 
 from jaxcap.base.progress import say_once
 from jaxcap.metrics import distinctiveness
@@ -114,6 +112,9 @@ def _measure_dis_word_rate(corpus: Corpus, captions: Sequence[str]) -> Measureme
 
 def _bleu(captions: Sequence[str], references: Sequence[Sequence[str]]) -> list[Measurement]:
     """BLEU-1 to BLEU-4."""
+    # Imported on use, so that a train step runs on a machine without its 100 MB of Java.
+    from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
+
     rows = []
     for caption, own in zip(captions, references, strict=True):
         counts = cook_test(caption, cook_refs(own), eff="closest")
@@ -123,6 +124,8 @@ def _bleu(captions: Sequence[str], references: Sequence[Sequence[str]]) -> list[
 
 
 def _bleu_of(sums: np.ndarray, order: int) -> np.ndarray:
+    from pycocoevalcap.bleu.bleu_scorer import BleuScorer
+
     # A corpus's BLEU is that of one sentence with the corpus's summed counts.
     scorer = BleuScorer(n=order)
     scorer.ctest = [
@@ -134,6 +137,8 @@ def _bleu_of(sums: np.ndarray, order: int) -> np.ndarray:
 
 
 def _rouge_l(captions: Sequence[str], references: Sequence[Sequence[str]]) -> Measurement:
+    from pycocoevalcap.rouge.rouge import Rouge
+
     rouge = Rouge()
     pairs = zip(captions, references, strict=True)
     return mean_of([rouge.calc_score([caption], own) for caption, own in pairs])

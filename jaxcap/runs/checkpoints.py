@@ -150,7 +150,7 @@ class Checkpoints:
             raise
         except Exception as error:  # Orbax and TensorStore fail with many types.
             raise DamagedCheckpointError(folder) from error
-        # The first release stored no checksums.
+        # A checkpoint may have no checksums.
         if self._metrics[step].get(f"{item}_checksum") not in (None, _checksum(tree)):
             raise DamagedCheckpointError(folder)
         return tree
