@@ -39,6 +39,14 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 _OF_EQUATIONS = ("models", "losses", "decoding")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Whichever test first asks for one of these has to wait for it."""
+    for item in items:
+        if {"change_run", "group_run", "browser"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -107,10 +107,11 @@ def test_the_readme_gives_the_stored_scores(stored):
     for config, row in {"scenes/vacc": "VACC", "scenes/recommended": "SlotMatch"}.items():
         scores = (mean("scenes_models", row, m) for m in ("change_type_accuracy", "cider"))
         assert_figures(shown.pop(config), *scores)
-    contrast, plain = (
-        mean("flickr8k_knob", row, "dis_word_rate") for row in ("Contrast 0.5", "Transformer")
+    contrast, plain, penalised = (
+        mean("flickr8k_knob", row, "dis_word_rate")
+        for row in ("Contrast 0.5", "Transformer", "Contrast 0")
     )
-    assert_figures(shown.pop("flickr8k/transformer"), contrast / plain)
+    assert_figures(shown.pop("flickr8k/transformer"), contrast / plain, contrast / penalised)
     cider = mean("flickr8k_recommended", "Recommended", "cider")
     assert_figures(shown.pop("flickr8k/recommended"), cider)
     assert not shown, "These rows are held to no result."

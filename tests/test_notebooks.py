@@ -75,6 +75,7 @@ def test_a_notebook_is_valid_and_stored_without_outputs(name):
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
 
 
+@pytest.mark.slow
 def test_vacc_in_colab_and_again_on_a_fresh_machine(
     change_config, colab, pip, tmp_path, monkeypatch, capsys, caplog
 ):
@@ -103,6 +104,7 @@ def test_vacc_in_colab_and_again_on_a_fresh_machine(
     assert capsys.readouterr().out.endswith("the cube turned green\n")
 
 
+@pytest.mark.slow
 def test_gdiscap_on_ones_own_machine(group_config, pip, capsys):
     photos = [group_config.parent / "data" / "images" / f"{id_}.jpg" for id_ in (56, 57, 58)]
     figures = execute("gdiscap", **toy_settings(group_config, "here"), IMAGES=photos)

@@ -11,7 +11,8 @@ from jaxcap.base.imports import import_named, is_address
 
 __all__ = ["Backbone", "BackboneSettings", "open_backbone"]
 
-_PUBLISHED: tuple[type[PublishedBackbone], ...] = (resnet.ResNetBackbone, dinov2.DinoV2Backbone)
+# ResNet comes last, since it takes whatever tensors the others do not recognise.
+_PUBLISHED: tuple[type[PublishedBackbone], ...] = (dinov2.DinoV2Backbone, resnet.ResNetBackbone)
 
 
 def open_backbone(settings: BackboneSettings, revision: str | None = None) -> Backbone:
@@ -26,9 +27,8 @@ def open_backbone(settings: BackboneSettings, revision: str | None = None) -> Ba
         family.check_settings(settings)
 
     weights = find_weights(settings.name, revision, before_download=check)
-    if dinov2.recognises(tensors := weights.read()):
-        return dinov2.DinoV2Backbone(settings, weights, tensors)
-    return resnet.ResNetBackbone(settings, weights, tensors)
+    tensors = weights.read()
+    return next(f for f in _PUBLISHED if f.recognises(tensors))(settings, weights, tensors)
 
 
 def _own_class(address: str) -> type[Backbone]:

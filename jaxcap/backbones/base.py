@@ -141,6 +141,11 @@ class PublishedBackbone(Backbone):
         """Whether a checkpoint with this `config.json` is of the family."""
 
     @staticmethod
+    @abc.abstractmethod
+    def recognises(tensors: Mapping[str, np.ndarray]) -> bool:
+        """Whether these tensors are the family's. A lone file of weights has no `config.json`."""
+
+    @staticmethod
     def check_settings(settings: BackboneSettings) -> None:
         """Refuses settings that the family cannot run with."""
 

@@ -37,6 +37,10 @@ class DinoV2Backbone(PublishedBackbone):
         return config.get("model_type") == "dinov2" and not config.get("use_swiglu_ffn")
 
     @staticmethod
+    def recognises(tensors: Mapping[str, np.ndarray]) -> bool:
+        return any(name.endswith("encoder.layer.0.layer_scale1.lambda1") for name in tensors)
+
+    @staticmethod
     def check_settings(settings: BackboneSettings) -> None:
         for key in ("image_height", "image_width"):
             if (side := getattr(settings, key)) % PATCH_SIZE:
@@ -112,10 +116,6 @@ def _bicubic_weights(old: int, new: int) -> np.ndarray:
     weights = np.zeros((new, old), np.float32)
     np.add.at(weights, (np.arange(new)[:, None], taps.clip(0, old - 1)), cubic)
     return weights
-
-
-def recognises(tensors: Mapping[str, np.ndarray]) -> bool:
-    return any(name.endswith("encoder.layer.0.layer_scale1.lambda1") for name in tensors)
 
 
 def from_pytorch(tensors: Mapping[str, np.ndarray], stage: int) -> tuple[DinoV2, dict[str, Any]]:

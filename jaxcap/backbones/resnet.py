@@ -28,6 +28,10 @@ class ResNetBackbone(PublishedBackbone):
         # These put the strides elsewhere, which the tensors do not show.
         return not any(map(config.get, ("downsample_in_first_stage", "downsample_in_bottleneck")))
 
+    @staticmethod
+    def recognises(tensors: Mapping[str, np.ndarray]) -> bool:
+        return True  # Its conversion names the first tensor that is missing.
+
     def convert(self, tensors: Mapping[str, np.ndarray]) -> tuple[nn.Module, Any]:
         return from_pytorch(tensors, self.settings.stage)
 

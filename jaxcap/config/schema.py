@@ -124,7 +124,8 @@ class LossConfig:
     @property
     def weights(self) -> dict[str, float]:
         """Of every term besides the main one. A user's own is 1 unless it is set."""
-        papers = {f.name: getattr(self, f.name) for f in fields(self) if f.type is NonNegative}
+        others = ("label_smoothing", "terms", "own_weights")
+        papers = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in others}
         return papers | dict.fromkeys(own_terms(self.terms), 1.0) | dict(self.own_weights)
 
     @property

@@ -35,6 +35,7 @@ def save(tmp_path, monkeypatch):
     sys.modules.pop("patches", None)
 
 
+@pytest.mark.slow
 def test_the_manuals_backbone_trains_and_captions(save, group_config, without_reports):
     assert len(EXAMPLE.splitlines()) < 30
     fit(load_config(group_config, OVERRIDES), "run")

@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import jax
 from jaxcap.base.cache import use_compilation_cache
@@ -11,6 +13,7 @@ print(jax.jit(jax.lax.neg)(2))
 """
 
 
+@pytest.mark.slow
 def test_a_cut_program_is_compiled_and_kept_again(tmp_path):
     def run():
         own = {"JAXCAP_CACHE": str(tmp_path), "JAX_COMPILATION_CACHE_DIR": ""}

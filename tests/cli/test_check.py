@@ -146,6 +146,7 @@ def test_check_imports_neither_jax_nor_tensorflow(flawed):
     subprocess.run([sys.executable, "-c", script, flawed], check=True, capture_output=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "examples", "lacks"),
     [

@@ -44,6 +44,7 @@ def python(*words):
     return subprocess.run(command, capture_output=True, text=True, cwd=root, timeout=300)
 
 
+@pytest.mark.slow
 def test_quickstart_runs_from_nothing_and_suggests_a_command_that_works(
     toy_backbone, tmp_path, jaxcap
 ):
@@ -150,6 +151,7 @@ def test_caption_refuses_mistakes(change_run, change_config, tmp_path, refusal):
     assert "has no run.json" in refusal("caption", "--run", tmp_path, image)
 
 
+@pytest.mark.slow
 def test_heavy_libraries_are_imported_only_where_they_are_needed():
     script = f"""
 import contextlib, sys

@@ -47,6 +47,7 @@ def refusal(capsys):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "file"),
     [

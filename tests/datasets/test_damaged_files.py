@@ -58,6 +58,7 @@ def replace_one_value(value, data):
     return value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("write", "name"), JSON_FILES)
 def test_any_value_may_be_wrong(tmp_path, write, name):
     write(tmp_path)
@@ -72,6 +73,7 @@ def test_any_value_may_be_wrong(tmp_path, write, name):
     damage()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("write", "name"), TEXT_FILES)
 def test_any_bytes_may_be_wrong(tmp_path, write, name):
     write(tmp_path)

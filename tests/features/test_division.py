@@ -140,6 +140,7 @@ def test_a_stated_split_stays_and_its_shared_images_are_counted(tmp_path):
     assert [record.shared_images(dataset, split) for split in ("val", "test")] == [0, 1]
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_split_when_its_folder_is_renamed(
     group_config, tmp_path, log, without_reports
 ):

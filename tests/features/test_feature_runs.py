@@ -19,6 +19,8 @@ from tests import toys
 from tests.features import formats
 from tests.reference import assert_close
 
+pytestmark = pytest.mark.slow
+
 NO_BACKBONE = "features.backbone=/absent"
 WALLS = [f"a {colour} wall" for colour in toys.COLOURS]
 

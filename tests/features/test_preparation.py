@@ -208,6 +208,7 @@ def test_cut_statistics_are_measured_again(tmp_path, backbone, log):
     assert log.text.count("is damaged, and is made again") == 1
 
 
+@pytest.mark.slow
 def test_cut_scenes_are_rendered_again(log):
     data = load_config("quickstart", {"data.scenes.pairs": 20}).data
     folder = read_annotations(data).folder

@@ -37,6 +37,7 @@ def shared(change_config, tmp_path):
     return tmp_path / "shared"
 
 
+@pytest.mark.slow
 def test_a_run_in_a_bucket_resumes_on_a_machine_without_the_images(
     change_config, bucket, new_machine, monkeypatch, capsys
 ):
@@ -62,6 +63,7 @@ def test_a_run_in_a_bucket_resumes_on_a_machine_without_the_images(
     assert load_run(f"{bucket.url}/run").evaluate(metrics=["cider"]) == {"cider": stored["cider"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_listing", [True, False])
 def test_a_copy_gives_another_machine_the_same_dataset(
     has_listing, change_config, tmp_path, new_machine, monkeypatch

@@ -9,6 +9,7 @@ from jaxcap.inference.bulk_output import BulkOutput, check_output
 from jaxcap.inference.captions import Caption
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "data", "refused"),
     [

@@ -18,6 +18,7 @@ def text(caption):
     return " ".join(map(str, caption))
 
 
+@pytest.mark.slow
 @seeded
 @given(corpora, st.lists(captions, min_size=6, max_size=6))
 @example([[[1], []], [[2]], [[], [1, 2]], [[3]]], [[], [2], [1], [9], [], []])

@@ -24,6 +24,7 @@ def test_published_meteor(shared_data):
     assert found["meteor"] == pytest.approx(10.9072, abs=1e-4)
 
 
+@pytest.mark.slow
 @needs_java
 def test_meteor_is_not_shifted_by_separators_or_a_decimal_comma(monkeypatch):
     for variable in ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"]:

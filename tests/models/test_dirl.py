@@ -98,6 +98,7 @@ def test_contrast_is_infonce_on_the_symmetrised_products():
     assert_close(losses.contrast_loss(*both_ways, np.arange(3)), -np.log(np.diag(softmax(logits))))
 
 
+@pytest.mark.slow
 def test_one_device_and_eight_give_the_same_gradients_even_with_dropout():
     skip_unless_eight_devices()
     model = DIRLCaptioner(VOCABULARY, 4, 4, 1, 1, 1, dropout=0.2, feature_dropout=0.2)

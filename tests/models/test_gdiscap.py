@@ -120,6 +120,7 @@ def test_captioner_follows_the_paper_and_ignores_padding(group_attention):
         assert_close(logits[photo, caption], decoder(params, memory, tokens[photo, caption]))
 
 
+@pytest.mark.slow
 def test_the_sharper_variant_centres_the_group_and_scales_equation_6():
     model = SharperGdisCap(9, WIDTH, HEADS, 12, 2, 2, group_attention=True, sharpness=3)
     regions, counts = normal(3, 5, 6), np.array([5, 2, 4])

@@ -79,6 +79,7 @@ def group_attention(params, target, neighbour):
     return np.array(attention), np.array(similarity)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grouped", [False, True])
 def test_captioner_follows_the_paper_and_ignores_padding(grouped):
     model = MeshedMemoryCaptioner(9, WIDTH, HEADS, 12, LEVELS, 2, 0.1, grouped, SLOTS)

@@ -33,6 +33,8 @@ from tests.models.methods import (
 )
 from tests.reference import assert_close, normal, random_params
 
+pytestmark = pytest.mark.slow
+
 STEPS = 150
 WEIGHTS = {
     "cycle": 0.001,

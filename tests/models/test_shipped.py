@@ -42,6 +42,7 @@ def traced(model, losses, grid, group_size, tokens_shape):
     )[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [n for n in shipped_names() if not n.endswith("/vsepp")])
 def test_shapes_at_full_size(name):
     config = load_config(name)

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pytest
 
 from jaxcap import load_config
 from jaxcap.inference.caption_model import CaptionModel
@@ -66,6 +67,7 @@ def test_an_untrained_model_attends_to_the_added_object_wherever_the_others_go()
     assert attention["after"].max() > 2 * attention["before"].max()
 
 
+@pytest.mark.slow
 def test_the_contrast_term_is_trained_and_every_gradient_is_finite():
     config = load_config("custom/change", ["model.width=8", "model.slots=3", "model.layers=1"])
     model = CaptionModel(config, Vocabulary(list("abcdefgh")), STATISTICS)

@@ -59,6 +59,7 @@ def terms_and_shapes(method, overrides):
     return parallel.map_in_parallel(totals, 1)(unflatten_dict(params, sep="/"), batch), shapes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", SWITCHES.values(), ids=SWITCHES)
 def test_a_switch_changes_exactly_what_it_should(case):
     method, base, switch, terms, modules = case

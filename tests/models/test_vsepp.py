@@ -56,6 +56,7 @@ def test_the_loss_takes_the_hardest_negative_of_another_photo_in_both_directions
     assert_close(gradients_and_metrics(loss, params, BATCH, FEW_DEVICES)[1]["loss"], expected / 8)
 
 
+@pytest.mark.slow
 def test_one_device_and_eight_give_the_same_gradients_even_with_dropout():
     loss = make_loss(VSEPP(12, width=8, embedding_size=4, dropout=0.2))
     params = jax.device_get(jax.jit(loss.init)(jax.random.key(0), BATCH))

@@ -46,6 +46,7 @@ def holds(relation, item, landmark, camera):
     }[relation]
 
 
+@pytest.mark.slow
 def test_every_subject_fits_the_changed_object_and_no_other(captioned):
     relations = set()
     for pair, captions in captioned:
@@ -66,6 +67,7 @@ def test_every_subject_fits_the_changed_object_and_no_other(captioned):
     assert len(relations) == 4
 
 
+@pytest.mark.slow
 def test_captions_are_plain_and_all_different(captioned):
     for pair, captions in captioned:
         assert len(set(captions)) == len(captions) == (9 if pair.old or pair.new else 5)

@@ -124,6 +124,7 @@ def test_a_users_files_are_never_touched(tmp_path, name):
     assert contents(tmp_path) == {name: b"{}"}
 
 
+@pytest.mark.slow
 def test_variety_changes_every_image_and_nothing_else(dataset, tmp_path):
     generate_dataset(replace(SETTINGS, variety=1), tmp_path)
     for name in "captions", "split":

@@ -37,6 +37,7 @@ def test_near_cameras_use_their_angle_and_keep_to_it(limit):
     assert cameras[:, :, 2].min() > 1.4  # Above the tallest object.
 
 
+@pytest.mark.slow
 def test_views_differ_by_exactly_the_stated_change(pairs):
     fields = {"color": {"color"}, "material": {"material"}, "move": {"x", "y"}}
     for pair in pairs:
@@ -60,6 +61,7 @@ def test_every_image_has_the_asked_number_of_objects_and_none_touch(pairs):
             assert math.hypot(a.x - b.x, a.y - b.y) > a.radius + b.radius
 
 
+@pytest.mark.slow
 def test_the_changed_object_shows_wherever_it_exists(pairs):
     def pixels_of(item, objects, view):
         """Counts by painting the object red and all others gray."""

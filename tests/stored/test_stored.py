@@ -12,6 +12,8 @@ from jaxcap.features.sharing import SharedCopy
 from jaxcap.report.record import read_curves
 from tests.stored.inputs import write_inputs
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parent
 RUNS = pytest.mark.parametrize("name", ["vacc", "gdiscap"])
 

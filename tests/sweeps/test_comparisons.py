@@ -95,6 +95,7 @@ def test_a_difference_is_over_the_seeds_that_both_rows_have_scores_for(tmp_path)
     ]
 
 
+@pytest.mark.slow
 def test_a_rescoring_row_decodes_the_same_run_on_the_same_groups(
     sweep, group_config, without_reports
 ):

@@ -15,6 +15,7 @@ from jaxcap.training import fitting
 from tests.training.test_stages import VSEPP
 
 
+@pytest.mark.slow
 def test_rows_share_their_test_groups_with_a_vsepp_that_was_trained_again(
     sweep, group_config, without_reports, monkeypatch
 ):

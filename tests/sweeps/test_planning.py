@@ -37,6 +37,7 @@ def experiments(tmp_path_factory):
         return {f: (s, plan(s, tmp_path_factory.getbasetemp())) for f, s in sweeps.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", sorted(EXPERIMENTS.glob("*.yaml")), ids=lambda file: file.stem)
 def test_every_row_of_a_shipped_experiment_is_a_valid_method_of_its_own(file, experiments):
     sweep, jobs = experiments[file]
@@ -46,6 +47,7 @@ def test_every_row_of_a_shipped_experiment_is_a_valid_method_of_its_own(file, ex
         assert not (row.paper and "generator" in jobs[row.name][0].method)
 
 
+@pytest.mark.slow
 def test_the_experiments_find_every_committed_result_under_its_own_settings(experiments, sweep):
     results, found = EXPERIMENTS / "results", set()
     for file, (_, rows) in experiments.items():

@@ -33,6 +33,7 @@ def table():
     return Path("runs/sweeps/tables/sweep.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_real_sweep_is_rebuilt_from_its_results_alone(sweep, change_config, tmp_path, capsys):
     text = f"""
     dataset: toy pairs

@@ -101,6 +101,7 @@ def read_captions(path):
     return [text for record in records for text in record.get("sentences", [record.get("caption")])]
 
 
+@pytest.mark.slow
 @needs_java
 @pytest.mark.parametrize(
     "patterns",

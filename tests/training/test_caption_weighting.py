@@ -67,6 +67,7 @@ def test_each_caption_of_a_batch_carries_its_own_weight(monkeypatch):
     assert_close(few_words.caption_weights[0], weights(0))
 
 
+@pytest.mark.slow
 def test_cross_entropy_is_weighted_by_caption():
     loss = gdiscap(dropout=0)
     loss = dataclasses.replace(loss, config=type(loss.config)())

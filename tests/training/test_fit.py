@@ -15,6 +15,8 @@ from jaxcap.training.captioning import CrossEntropyObjective
 from tests import toys
 from tests.training.trainers import latest_params
 
+pytestmark = pytest.mark.slow
+
 
 def read(file):
     return json.loads(file.read_text())

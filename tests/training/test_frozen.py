@@ -44,6 +44,7 @@ class Adapted(Bigram):
         }
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("without_reports")
 def test_an_adapter_trains_resumes_and_captions(group_config, tmp_path):
     plain = ["loss.distinctive_words=0", "loss.memory_classification=0", "data.group_size=1"]

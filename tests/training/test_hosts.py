@@ -23,6 +23,8 @@ from jaxcap.training import multihost
 from tests.training.host import plain_sgd
 from tests.training.trainers import PATIENCE_SECONDS, latest_params, wait_until
 
+pytestmark = pytest.mark.slow
+
 _FEW_STEPS = {"train.steps": 4, "train.learning_rate": 0.05}
 
 

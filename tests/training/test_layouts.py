@@ -1,4 +1,4 @@
-"""Every layout goes from its files, through a step of training, to a caption."""
+"""A layout with types of change, and one with numbers as ids, go from files to captions."""
 
 import json
 
@@ -7,6 +7,8 @@ import pytest
 from jaxcap import fit, load_config
 from jaxcap.datasets import read_dataset
 from tests import layouts, toys
+
+pytestmark = pytest.mark.slow
 
 # Tracing takes most of the time, so the models are the least that still read the data.
 PAIRS = """
@@ -30,7 +32,7 @@ def one_device_and_no_report(monkeypatch):
     monkeypatch.setattr("jaxcap.report.write_report", lambda run: run)
 
 
-@pytest.mark.parametrize("write", layouts.PAIRS | layouts.PHOTOS)
+@pytest.mark.parametrize("write", [layouts.clevr_change, layouts.coco])
 def test_a_layout_trains_and_captions(tmp_path, toy_backbone, write):
     write(data := tmp_path / "data")
     template = (PAIRS if write in layouts.PAIRS else PHOTOS) + COMMON

@@ -12,6 +12,8 @@ from jaxcap.training.step import TrainState, make_train_step
 from tests.reference import assert_close
 from tests.training.test_step import gdiscap, start, vacc
 
+pytestmark = pytest.mark.slow
+
 
 def gradients_and_metrics(loss, params, batch, devices, parts):
     recorder = optax.chain(optax.trace(decay=0), optax.scale(0))

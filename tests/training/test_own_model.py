@@ -21,6 +21,7 @@ def own_folder(tmp_path, monkeypatch):
         sys.modules.pop(name, None)
 
 
+@pytest.mark.slow
 def test_the_manuals_encoder_learns_with_its_loss(change_config, toy_backbone):
     for file, text in re.findall(r"Save this as `(.*?)`.*?```\w+\n(.*?)```", PAGE, re.DOTALL):
         assert len(text.splitlines()) < 30

@@ -24,6 +24,8 @@ from tests.training.test_step import (
     vacc,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("method", ["vacc", "duda", "mvam", "transformer", "m2"])
 def test_every_product_of_a_model_is_in_bfloat16_and_its_state_in_float32(method):

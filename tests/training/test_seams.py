@@ -117,6 +117,7 @@ def test_a_users_terms_have_a_fixed_or_an_adaptive_weight_and_skip_padding():
     assert_close(metrics["loss"], 1.5 * metrics["cross_entropy"] + 0.3 * metrics["size"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sows", "terms", "name", "weight"),
     [
@@ -240,6 +241,7 @@ def objective_of(monkeypatch):
     return make
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [CrossEntropyObjective, SelfCriticalObjective])
 def test_a_tokenizer_with_other_ids_trains_alike(kind, objective_of):
     assert Reversed.special.pad >= FIRST_WORD

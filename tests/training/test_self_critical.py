@@ -36,6 +36,8 @@ from tests.training.test_step import (
     start,
 )
 
+pytestmark = pytest.mark.slow
+
 REFERENCES = [
     ["A dog runs with a ball.", "a brown dog runs"],
     ["a cat sleeps with a toy", "the cat sleeps"],

@@ -21,7 +21,7 @@ model: {name: vsepp, width: 16, embedding_size: 8}
 train: {steps: 1000, max_epochs: 20, batch_size: 16, learning_rate: 1e-2, best_metric: recall_sum}
 """
 
-pytestmark = pytest.mark.usefixtures("without_reports")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_reports")]
 
 
 def colour_of(id_):
@@ -120,10 +120,11 @@ def test_a_captioners_run_is_no_source_of_groups(group_run, group_config, tmp_pa
         fit(load_config(group_config, overrides), tmp_path)
 
 
-def test_a_run_grouped_by_features_resumes_under_a_config_that_gained_vsepp(group_run, tmp_path):
+def test_a_run_grouped_by_features_resumes_only_under_its_own_config(group_run, tmp_path):
     run = shutil.copytree(group_run.path, tmp_path / "run")
-    config = load_config(run / "config.yaml", ["data.groups=flickr8k/vsepp"])
-    assert fit(config, run).config == group_run.config
+    with pytest.raises(InputError, match=r"data\.groups is None there .* resume with --config"):
+        fit(load_config(run / "config.yaml", ["data.groups=flickr8k/vsepp"]), run)
+    assert fit(load_config(run / "config.yaml"), run).config == group_run.config
 
 
 def test_a_config_that_starts_from_itself_is_refused(group_config, tmp_path):

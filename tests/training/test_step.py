@@ -18,6 +18,8 @@ from jaxcap.training.optimizer import learning_rate_schedule
 from jaxcap.training.step import TrainState, make_train_step
 from tests.reference import assert_close, normal, softmax
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES, VOCABULARY, CHANNELS = 24, 12, 6
 FEW_DEVICES = min(2, jax.local_device_count())
 STATISTICS = FeatureStatistics(normal(CHANNELS), np.full(CHANNELS, 2, np.float32))

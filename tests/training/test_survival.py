@@ -19,7 +19,7 @@ from jaxcap.runs.checkpoints import Checkpoints
 from jaxcap.training.monitor import Monitor
 from tests.training.trainers import PATIENCE_SECONDS, latest_params, start_trainer, wait_until
 
-pytestmark = pytest.mark.usefixtures("without_reports")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_reports")]
 
 KILLS = int(os.environ.get("JAXCAP_TEST_KILLS", "3"))
 STEPS = 24 * -(-KILLS // 3)

@@ -22,12 +22,6 @@ class _Name(NamedTuple):
     extension: str
 
 
-def coco_number(name: str) -> int | None:
-    """The id in a name such as `COCO_val2014_000000000042.jpg`, `000000000042.jpg` or `42`."""
-    found = _COCO_NAME.fullmatch(_parse(name).stem)
-    return int(found[1]) if found else None
-
-
 def match_names(images: Sequence[str], stored: Sequence[str]) -> list[Match]:
     """For each image, the stored names with its file name, or else its stem, or else its number.
 

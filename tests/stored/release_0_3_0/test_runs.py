@@ -16,6 +16,8 @@ from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
 from tests.stored.release_0_3_0.inputs import write_inputs
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parent
 
 
