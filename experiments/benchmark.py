@@ -128,6 +128,7 @@ def _made_up_data(work: Work, precision: str) -> tuple[CaptionModel, Sampler, Fe
         "train.precision": precision,
         "data.max_caption_length": work.tokens - 1,
         "decode.max_length": work.tokens - 1,
+        "decode.batch_size": work.examples,
     }
     config = load_config(work.config, overrides)
     rng, (images, *grid, channels) = np.random.default_rng(0), work.features
