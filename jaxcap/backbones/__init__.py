@@ -3,16 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jaxcap.backbones import dinov2, resnet
+from jaxcap.backbones import dinov2, resnet, smolvlm
 from jaxcap.backbones.base import FAMILIES, Backbone, BackboneSettings, PublishedBackbone
-from jaxcap.backbones.weights import find_weights
 from jaxcap.base.errors import InputError
 from jaxcap.base.imports import import_named, is_address
+from jaxcap.base.weights import find_weights
 
 __all__ = ["Backbone", "BackboneSettings", "open_backbone"]
 
 # ResNet comes last, since it takes whatever tensors the others do not recognise.
-_PUBLISHED: tuple[type[PublishedBackbone], ...] = (dinov2.DinoV2Backbone, resnet.ResNetBackbone)
+_PUBLISHED: tuple[type[PublishedBackbone], ...] = (
+    dinov2.DinoV2Backbone,
+    smolvlm.SmolVLMBackbone,
+    resnet.ResNetBackbone,
+)
 
 
 def open_backbone(settings: BackboneSettings, revision: str | None = None) -> Backbone:
@@ -27,8 +31,7 @@ def open_backbone(settings: BackboneSettings, revision: str | None = None) -> Ba
         family.check_settings(settings)
 
     weights = find_weights(settings.name, revision, before_download=check)
-    tensors = weights.read()
-    return next(f for f in _PUBLISHED if f.recognises(tensors))(settings, weights, tensors)
+    return next(f for f in _PUBLISHED if f.recognises(weights))(settings, weights)
 
 
 def _own_class(address: str) -> type[Backbone]:

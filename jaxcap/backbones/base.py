@@ -18,25 +18,25 @@ import jax.numpy as jnp
 import numpy as np
 from PIL import Image
 
-from jaxcap.backbones.weights import Weights
 from jaxcap.base.cache import fingerprint
 from jaxcap.base.errors import InputError
+from jaxcap.base.weights import Weights
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 FAMILIES = (
     "features.backbone must name a plain ResNet-18, -34, -50, -101 or -152, Transformers' DINOv2 "
-    "small, base or large, or a backbone of your own as module:Class."
+    "small, base or large, SigLIP, SmolVLM, or a backbone of your own as module:Class."
 )
 
 
 @dataclasses.dataclass(frozen=True)
 class BackboneSettings:
     name: str  # On the Hub, a folder, or `module:Class`.
-    stage: int
-    image_height: int
-    image_width: int
+    stage: int = 4
+    image_height: int = 224
+    image_width: int = 224
 
 
 class Backbone(abc.ABC):
@@ -107,32 +107,29 @@ class Backbone(abc.ABC):
 
 
 class PublishedBackbone(Backbone):
-    """A network from a published PyTorch checkpoint, which takes pixels in ImageNet's scale."""
+    """A family of networks whose PyTorch checkpoints jaxcap reads."""
 
-    def __init__(self, settings: BackboneSettings, weights: Weights, tensors: Mapping[str, Any]):
+    module: nn.Module
+    code = None  # Tests hold it to the publishers' outputs.
+
+    def __init__(self, settings: BackboneSettings, weights: Weights):
         super().__init__(settings)
         self.check_settings(settings)
         try:
-            self.module, params = self.convert(tensors)
+            self.load(weights)
         except KeyError as error:
-            raise InputError(f"{weights.path} has no tensor {error}. {FAMILIES}") from None
+            raise InputError(f"{weights.path} lacks {error}. {FAMILIES}") from None
         except ValueError as error:
             raise InputError(f"{weights.path} {error}. {FAMILIES}") from None
-        pixels = jax.ShapeDtypeStruct((1, settings.image_height, settings.image_width, 3), "f4")
+        pixels = jax.ShapeDtypeStruct(self._probe.shape, "f4")
         grid, expected = jax.eval_shape(self.module.init_with_output, jax.random.key(0), pixels)
-        if jax.tree.map(np.shape, params) != jax.tree.map(lambda x: x.shape, expected["params"]):
+        shapes = jax.tree.map(lambda x: x.shape, expected["params"])
+        if jax.tree.map(np.shape, self.params) != shapes:
             raise InputError(f"{weights.path} has layers of other shapes. {FAMILIES}")
-        self.params, self.revision, self.shape = params, weights.revision, grid.shape[1:]
-        self.code = None  # Tests hold it to the publishers' outputs.
-        self.recipe = self._recipe_with(weights.sha256) | {
-            "resize": "bicubic",
-            "mean": list(IMAGENET_MEAN),
-            "deviation": list(IMAGENET_DEVIATION),
-        }
+        self.revision, self.shape = weights.revision, grid.shape[1:]
 
     def apply(self, params: Any, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
-        normalised = (inputs / 255 - jnp.array(IMAGENET_MEAN)) / jnp.array(IMAGENET_DEVIATION)
-        grid: Any = self.module.apply({"params": params}, normalised)
+        grid: Any = self.module.apply({"params": params}, inputs)
         return grid, jnp.ones(grid.shape[:-1], bool)
 
     @staticmethod
@@ -142,16 +139,58 @@ class PublishedBackbone(Backbone):
 
     @staticmethod
     @abc.abstractmethod
-    def recognises(tensors: Mapping[str, np.ndarray]) -> bool:
-        """Whether these tensors are the family's. A lone file of weights has no `config.json`."""
+    def recognises(weights: Weights) -> bool:
+        """Whether its tensors are the family's. A lone file of weights has no `config.json`."""
 
     @staticmethod
     def check_settings(settings: BackboneSettings) -> None:
         """Refuses settings that the family cannot run with."""
 
     @abc.abstractmethod
+    def load(self, weights: Weights) -> None:
+        """Sets `module`, `params` and `recipe`. Raises a KeyError or a ValueError for another's."""
+
+
+class ImageNetBackbone(PublishedBackbone):
+    """It takes pixels in ImageNet's scale, at the size and up to the stage of the settings."""
+
+    def load(self, weights: Weights) -> None:
+        self.module, self.params = self.convert(weights.read())
+        self.recipe = self._recipe_with(weights.sha256) | {
+            "resize": "bicubic",
+            "mean": list(IMAGENET_MEAN),
+            "deviation": list(IMAGENET_DEVIATION),
+        }
+
+    def apply(self, params: Any, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+        normalised = (inputs / 255 - jnp.array(IMAGENET_MEAN)) / jnp.array(IMAGENET_DEVIATION)
+        return super().apply(params, normalised)
+
+    @abc.abstractmethod
     def convert(self, tensors: Mapping[str, np.ndarray]) -> tuple[nn.Module, Any]:
-        """The network and its parameters. Raises a KeyError or a ValueError for another's."""
+        """The network and its parameters."""
+
+
+class ConfiguredBackbone(PublishedBackbone):
+    """It runs whole, on squares of the `side` that its `config.json` states."""
+
+    def load(self, weights: Weights) -> None:
+        self.module, self.params, self.side = self.convert(weights)
+        self.recipe = {"weights_sha256": weights.sha256, "side": self.side}
+        for key, value in vars(self.settings).items():
+            usual = getattr(BackboneSettings, key, value)
+            if value != usual and (key == "stage" or value != self.side):
+                raise InputError(
+                    f"{self.settings.name} runs whole, at its own {self.side} pixels. "
+                    f"Leave out features.{key}."
+                )
+
+    def preprocess(self, image: Image.Image) -> np.ndarray:
+        return np.asarray(image.resize((self.side, self.side), Image.Resampling.BICUBIC))
+
+    @abc.abstractmethod
+    def convert(self, weights: Weights) -> tuple[nn.Module, Any, int]:
+        """The network, its parameters, and the side of its images."""
 
 
 def _digest(description: Any, tree: Any) -> str:

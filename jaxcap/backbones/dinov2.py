@@ -13,8 +13,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcap.backbones.base import BackboneSettings, PublishedBackbone
+from jaxcap.backbones.base import BackboneSettings, ImageNetBackbone
 from jaxcap.base.errors import InputError
+from jaxcap.base.weights import Weights
 
 PATCH_SIZE = 14
 
@@ -31,14 +32,14 @@ _DENSE_LAYERS = {
 }
 
 
-class DinoV2Backbone(PublishedBackbone):
+class DinoV2Backbone(ImageNetBackbone):
     @staticmethod
     def is_described_by(config: Mapping[str, Any]) -> bool:
         return config.get("model_type") == "dinov2" and not config.get("use_swiglu_ffn")
 
     @staticmethod
-    def recognises(tensors: Mapping[str, np.ndarray]) -> bool:
-        return any(name.endswith("encoder.layer.0.layer_scale1.lambda1") for name in tensors)
+    def recognises(weights: Weights) -> bool:
+        return weights.holds("encoder.layer.0.layer_scale1.lambda1")
 
     @staticmethod
     def check_settings(settings: BackboneSettings) -> None:

@@ -13,14 +13,15 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from jaxcap.backbones.base import PublishedBackbone
+from jaxcap.backbones.base import ImageNetBackbone
+from jaxcap.base.weights import Weights
 
 _BATCH_NORM_EPSILON = 1e-5
 _BLOCK_TENSOR = re.compile(r"layer\d\.\d+\.(conv[123]|bn[123]|downsample\.[01])\.\w+")
 _PLAIN_IN_TIMM = re.compile(r"(gluon_|ssl_|swsl_|tv_)?resnet\d+(_v1b)?")
 
 
-class ResNetBackbone(PublishedBackbone):
+class ResNetBackbone(ImageNetBackbone):
     @staticmethod
     def is_described_by(config: Mapping[str, Any]) -> bool:
         if config.get("model_type") != "resnet":
@@ -29,7 +30,7 @@ class ResNetBackbone(PublishedBackbone):
         return not any(map(config.get, ("downsample_in_first_stage", "downsample_in_bottleneck")))
 
     @staticmethod
-    def recognises(tensors: Mapping[str, np.ndarray]) -> bool:
+    def recognises(weights: Weights) -> bool:
         return True  # Its conversion names the first tensor that is missing.
 
     def convert(self, tensors: Mapping[str, np.ndarray]) -> tuple[nn.Module, Any]:

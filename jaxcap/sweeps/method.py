@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxcap.backbones.weights import find_weights
 from jaxcap.base.cache import fingerprint
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import read_json
+from jaxcap.base.weights import find_weights
 from jaxcap.config import Config, flatten, load_config
 from jaxcap.config.loading import settled_as
 from jaxcap.config.registry import options_of

@@ -8,7 +8,7 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 
 from jaxcap import InputError
 from jaxcap.backbones import resnet
-from jaxcap.backbones.weights import find_weights
+from jaxcap.base.weights import find_weights
 from jaxcap.config import FeaturesConfig
 from jaxcap.features.extraction import Extractor
 from jaxcap.features.statistics import FeatureStatistics

@@ -1,0 +1,189 @@
+"""Published models' files, in a folder or on the Hugging Face Hub."""
+
+import dataclasses
+import functools
+import hashlib
+import logging
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import ml_dtypes  # noqa: F401 (It teaches NumPy bfloat16.)
+import numpy as np
+import safetensors
+from huggingface_hub import constants as hub_constants
+
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import read_json
+from jaxcap.base.identity import remembered, stamp_of
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
+DEFAULT_JUDGE = "google/siglip-base-patch16-224"
+# The commits that the manual's figures come from. A later upload changes nobody's captions.
+PINNED = {
+    DEFAULT_CAPTIONER: "d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+    "HuggingFaceTB/SmolVLM-500M-Instruct": "753c1752602b5e739af7a7fa6947a635051897a3",
+    DEFAULT_JUDGE: "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+}
+
+_FILE_NAME = "model.safetensors"
+
+ConfigCheck = Callable[[Mapping[str, Any]], None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Weights:
+    """A safetensors file. Pickled formats are never opened, since they can run code."""
+
+    name: str
+    path: Path
+    revision: str | None  # The Hub's commit; None for a folder.
+
+    @functools.cached_property
+    def sha256(self) -> str:
+        def compute() -> str:
+            with self.path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+
+        return remembered("weights", [stamp_of(self.path)], compute)
+
+    @functools.cached_property
+    def config(self) -> dict[str, Any]:
+        return _read_config(self.file("config.json"))
+
+    def file(self, name: str) -> Path:
+        """Another of the model's files, such as its tokenizer."""
+        return find_file(self.name, name, self.revision)
+
+    def holds(self, part: str) -> bool:
+        """Whether some tensor has this in its name."""
+        with self._open() as file:
+            return any(part in name for name in file.keys())  # noqa: SIM118
+
+    def read(self, prefix: str = "") -> dict[str, np.ndarray]:
+        """The tensors whose names start with `prefix`, by the rest of their names."""
+        with self._open() as file:
+            names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
+            return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
+
+    def _open(self) -> Any:
+        try:
+            return safetensors.safe_open(self.path, "numpy")
+        except safetensors.SafetensorError as error:
+            raise InputError(
+                f"Cannot read the weights in {self.path} ({error}). Download the file again."
+            ) from None
+
+
+def find_weights(
+    name: str, revision: str | None = None, before_download: ConfigCheck | None = None
+) -> Weights:
+    """The weights in the folder `name`, or else in the Hub's repository of that name.
+
+    `before_download` is given the repository's `config.json`, and may refuse it.
+    """
+    revision = revision or PINNED.get(name)
+    if _is_on_hub(name) and not _cached(name, _FILE_NAME, revision):
+        if before_download:
+            before_download(find_config(name, revision))
+        _announce(name, revision)
+    path = find_file(name, _FILE_NAME, revision)
+    return Weights(name, path, path.parent.name if _is_on_hub(name) else None)
+
+
+def find_config(name: str, revision: str | None = None) -> dict[str, Any]:
+    """A model's `config.json`, without its weights."""
+    return _read_config(find_file(name, "config.json", revision))
+
+
+def find_file(name: str, file: str, revision: str | None = None) -> Path:
+    if _is_on_hub(name):
+        revision = revision or PINNED.get(name)
+        # A cached copy wins, so that work goes on offline and a new upload changes no features.
+        return _cached(name, file, revision) or _download(name, file, revision)
+    if not (path := Path(name).expanduser() / file).is_file():
+        raise InputError(
+            f"{path} does not exist. Name a folder that holds {file}, or a model on the Hugging "
+            "Face Hub as owner/name."
+        )
+    return path
+
+
+def _read_config(file: Path) -> dict[str, Any]:
+    return config if isinstance(config := read_json(file), dict) else {}
+
+
+def _is_on_hub(name: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not Path(name).exists()
+
+
+def _cached(name: str, file: str, revision: str | None) -> Path | None:
+    # The Hub's documented layout, read without the time that it takes to import its client.
+    model = Path(hub_constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    if revision and (pinned := model / "snapshots" / revision / file).is_file():
+        return pinned
+    found = huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
+    return Path(found) if isinstance(found, str) else None
+
+
+def _announce(name: str, revision: str | None) -> None:
+    """The Hub's client then shows the progress."""
+    try:
+        url = huggingface_hub.hf_hub_url(name, _FILE_NAME, revision=revision)
+        size = huggingface_hub.get_hf_file_metadata(url).size or 0
+    except Exception as error:
+        raise _explained(error, name, _FILE_NAME) from error
+    logger.info(
+        "Downloading %s (%s MB) into %s. This happens only once.",
+        name,
+        f"{size / 1e6:,.0f}",
+        hub_constants.HF_HUB_CACHE,
+    )
+
+
+def _download(name: str, file: str, revision: str | None) -> Path:
+    try:
+        return Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
+    except Exception as error:  # The types of network errors vary with the client's version.
+        raise _explained(error, name, file) from error
+
+
+def _explained(error: BaseException, name: str, file: str) -> InputError:
+    from huggingface_hub import errors
+
+    if isinstance(error, errors.LocalEntryNotFoundError):  # The client wraps what went wrong.
+        error = error.__cause__ or error
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if hub_constants.HF_HUB_OFFLINE:
+        problem = (
+            f"HF_HUB_OFFLINE is set, and the {file} of {name} has not been downloaded yet. "
+            "Unset it once"
+        )
+    elif isinstance(error, errors.GatedRepoError):
+        problem = (
+            f"{name} is gated. Accept its terms on its page of the Hugging Face Hub and log in "
+            "with `hf auth login`"
+        )
+    elif status == 429:
+        problem = (
+            f"The Hugging Face Hub is limiting your requests, so {name} cannot be downloaded now. "
+            "Try again in a few minutes, log in with `hf auth login` for a higher limit"
+        )
+    elif isinstance(error, errors.RevisionNotFoundError):
+        problem = f"{name} no longer has the revision that is needed. Find a copy of it"
+    elif status == 401 or isinstance(
+        error, errors.RepositoryNotFoundError | errors.HFValidationError
+    ):
+        problem = (
+            f"The Hugging Face Hub has no public model {name}. Check the name, log in with "
+            "`hf auth login` if it is private"
+        )
+    elif status == 404:
+        problem = f"{name} has no {file} on the Hugging Face Hub. Choose another model"
+    else:
+        problem = f"Cannot download {name} from the Hugging Face Hub. Check the connection"
+    return InputError(f"{problem}, or name a folder that holds the model's files.")
