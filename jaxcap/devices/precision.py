@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 
 def in_full_float32(function: Callable) -> Callable:
@@ -28,6 +29,7 @@ def for_computing(params: Any, precision: str) -> Any:
     def convert(path: tuple[Any, ...], x: jax.Array) -> jax.Array:
         # The gradient of a scalar or of a word's embedding is a long sum of small terms.
         is_embedding = path[-1] == jax.tree_util.DictKey("embedding")
-        return x if x.ndim == 0 or is_embedding else x.astype(precision)
+        is_float = jnp.issubdtype(x.dtype, jnp.floating)
+        return x.astype(precision) if is_float and x.ndim and not is_embedding else x
 
     return jax.tree.map_with_path(convert, params)

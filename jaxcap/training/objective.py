@@ -17,6 +17,7 @@ class Objective:
 
     def init(self, key: jax.Array) -> Any:
         """The parameters that are trained, before the first step."""
+        self.frozen()  # They are kept once loaded, and under `jit` they might be tracers.
         return jax.jit(self.loss.init)(key, self._sampler.specimen())
 
     def frozen(self) -> Any:
