@@ -39,12 +39,17 @@ def sown_losses(variables: Mapping[str, Any], listed: Collection[str] = ()) -> d
 
 
 def refusing_hidden_losses() -> contextlib.AbstractContextManager:
-    """Inside `nn.scan` or `nn.vmap`, Flax ignores a `sow` to a collection that is not lifted."""
+    """Flax ignores a `sow` to other collections, and to any that `nn.scan` does not lift."""
 
     def intercept(call: Callable, args: Any, kwargs: Any, context: Any) -> Any:
         module = context.module
 
         def sow(col: str, name: str, *args: Any, **kwargs: Any) -> bool:
+            if col not in COLLECTIONS and "loss" in f"{col} {name}".lower():
+                raise InputError(
+                    f'{type(module).__name__} sows {name} in "{col}", which is not trained on. To '
+                    'train on it, sow it in "losses". Otherwise use names without "loss".'
+                )
             is_stored = type(module).sow(module, col, name, *args, **kwargs)
             if not is_stored and _is_loss(col, name):
                 raise InputError(

@@ -137,6 +137,8 @@ def test_a_sown_loss_trains_as_the_same_term_does(sows, terms, name, weight):
     ("loss", "message"),
     [
         (bigram_loss(sows="intermediates/aux_loss"), "set loss.terms=aux_loss"),
+        (bigram_loss(sows="aux_loss/balance"), 'sows balance in "aux_loss"'),
+        (bigram_loss(sows="aux/balance_loss"), 'sows balance_loss in "aux"'),
         (bigram_loss("absent"), "which the model does not sow"),
         (bigram_loss(":unreduced"), r"unreduced has the shape \(24, 2, 5, 12\)"),
     ],
