@@ -1,5 +1,6 @@
 """What a backbone and precomputed features have in common."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -31,6 +32,7 @@ class Entry:
     load: Callable[[], Any]
     # Raises the faults that show without reading it all.
     glance: Callable[[], Any] | None = None
+    # Holds `content` once that is known. A `load` may share the list, for `check_unchanged`.
     _content: list[str | None] = dataclasses.field(default_factory=list, compare=False)
 
     @classmethod
@@ -111,12 +113,25 @@ def photo_entry(
         except (OSError, ValueError):
             return Entry.missing(address, f"The image {address} does not exist. Check the path.")
 
+    digest = functools.partial(_digest, image)
+    glance = functools.partial(check_image_header, image, address)
+    known: list[str | None] = []
+
     def load() -> Any:
         with decoded(image, address) as picture:
+            if is_path(image):  # The file is read again only if its stamp has changed.
+                check_unchanged(address, known, digest)
             return preprocess(picture)
 
-    digest = functools.partial(_digest, image)
-    return Entry(address, digest, load, functools.partial(check_image_header, image, address))
+    return Entry(address, digest, load, glance, known)
+
+
+def check_unchanged(address: str, known: Sequence[str | None], digest: Callable[[], str]) -> None:
+    """A file is read up to hours after it was identified, and kept under the `known` digest."""
+    with contextlib.suppress(OSError):
+        if not any(known) or digest() in known:
+            return
+    raise InputError(f"{address} changed while jaxcap was working on it. Run the command again.")
 
 
 def _digest(image: ImageLike) -> str:

@@ -219,3 +219,12 @@ def test_images_are_matched_by_name_stem_or_number_and_never_ambiguously(images,
         offered[match.candidates[0]] if len(match.candidates) == 1 and match.rival is None else None
         for match in match_names(images, offered)
     ]
+
+
+def test_features_that_were_replaced_after_they_were_identified_are_refused(tmp_path):
+    np.save(file := tmp_path / "1.npy", np.ones((3, 4)))
+    (entry,) = Importer(FeaturesConfig(path=str(tmp_path), max_regions=2)).locate(Path(), ["1.jpg"])
+    assert entry.content
+    assert not entry.fault()
+    np.save(file, np.zeros((3, 4)))
+    assert "1.npy changed while" in entry.fault()

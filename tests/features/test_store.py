@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from jaxcap import InputError
 from jaxcap.features import shards, store
 from jaxcap.features.grids import Features
-from jaxcap.features.source import Entry
+from jaxcap.features.source import Entry, photo_entry
 from jaxcap.features.store import Store, key_of
 
 IMAGE_BYTES = 20 * 50 * 10 * 2
@@ -156,3 +157,14 @@ def test_two_processes_at_once_finish_what_a_killed_one_began(cache):
     assert sorted(len(made.splitlines()) for made, _ in outputs) == [0, 30 - 8]
     assert not any(b"damaged" in notices for _, notices in outputs)
     assert not list(cache.glob("features/*/.*"))
+
+
+def test_a_photo_may_be_touched_after_it_was_identified_but_not_replaced(tmp_path):
+    Image.new("RGB", (2, 2), "red").save(file := tmp_path / "photo.png")
+    entry = photo_entry(file)
+    assert entry.content
+    os.utime(file, (0, 0))
+    assert not entry.fault()
+    Image.new("RGB", (2, 2), "blue").save(file)
+    with pytest.raises(InputError, match=r"photo\.png changed while"):
+        Store(key_of(source := Counting())).get(source, [entry])

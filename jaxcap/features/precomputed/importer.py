@@ -15,8 +15,8 @@ from jaxcap.config import FeaturesConfig
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed import formats
 from jaxcap.features.precomputed.matching import Match, match_names
-from jaxcap.features.precomputed.stored import Stored
-from jaxcap.features.source import Entry
+from jaxcap.features.precomputed.stored import Stored, digest_of
+from jaxcap.features.source import Entry, check_unchanged
 from jaxcap.images.listing import is_feature_file, is_photo
 from jaxcap.images.loading import ImageLike, is_path
 
@@ -125,8 +125,9 @@ class Importer:
         ]
 
     def _entry(self, stored: Stored) -> Entry:
-        load = functools.partial(_load, stored, self.shape, self._max_regions)
-        return Entry(stored.address, stored.digest, load)
+        known: list[str | None] = []
+        load = functools.partial(_load, stored, known, self.shape, self._max_regions)
+        return Entry(stored.address, stored.digest, load, None, known)
 
 
 def _by_name(file: Path) -> dict[str, list[Stored]]:
@@ -146,8 +147,9 @@ def _by_name(file: Path) -> dict[str, list[Stored]]:
     return by_name
 
 
-def _load(stored: Stored, shape: Shape, max_regions: int) -> Features:
+def _load(stored: Stored, known: list[str | None], shape: Shape, max_regions: int) -> Features:
     features = stored.read()
+    check_unchanged(stored.place, known, lambda: digest_of(features))
     if (found := _shape_of(features)) != shape:
         raise InputError(
             f"{stored.place} holds {_in_words(found)}, where {_in_words(shape)} are needed. "

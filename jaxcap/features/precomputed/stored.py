@@ -25,15 +25,16 @@ class Stored(NamedTuple):
     checksum: Any = None  # The same for rows that repeat each other, where a format has such.
 
     def digest(self) -> str:
-        """Of the arrays, so that a copy has the same in any format."""
+        what = f"features of {self.name} {self.checksum}"
+        return remembered(what, self.files, lambda: digest_of(self.read()))
 
-        def compute() -> str:
-            values, _, boxes = self.read()
-            content = hashlib.sha256(repr(values.shape).encode() + values.tobytes())
-            content.update(b"" if boxes is None else boxes.tobytes())
-            return content.hexdigest()[:DIGITS]
 
-        return remembered(f"features of {self.name} {self.checksum}", self.files, compute)
+def digest_of(features: Features) -> str:
+    """Of the arrays, so that a copy has the same in any format."""
+    values, _, boxes = features
+    content = hashlib.sha256(repr(values.shape).encode() + values.tobytes())
+    content.update(b"" if boxes is None else boxes.tobytes())
+    return content.hexdigest()[:DIGITS]
 
 
 def check_header(shape: tuple[int, ...], dtype: np.dtype, place: str) -> None:
