@@ -10,6 +10,7 @@ import re
 import shutil
 import sys
 import warnings
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -27,6 +28,7 @@ if sys.platform != "win32":  # Windows itself refuses to delete an open file.
 logger = logging.getLogger(__name__)
 
 _SEAL = ".sizes.json"
+_READERS = ".readers.lock"  # Beside an entry, since the entry's folder may be made anew.
 _COMPILED_BYTES = 2**31  # Beyond this, the programs that were used longest ago are deleted.
 _UNREADABLE_PROGRAM = re.compile(r"Error reading persistent compilation cache entry for '([^'/]+)'")
 _SPARE_FILES = 256  # What a process may have open besides shards.
@@ -186,6 +188,14 @@ def mark_in_use(stream: IO[bytes]) -> None:
             fcntl.flock(stream, fcntl.LOCK_SH)
 
 
+class Hold:
+    """While this lives, `clear` spares an entry. Take it while `building` that entry."""
+
+    def __init__(self, entry: Path):
+        mark_in_use(stream := entry.with_suffix(_READERS).open("a+b"))
+        weakref.finalize(self, stream.close)
+
+
 @contextmanager
 def unused(file: Path) -> Iterator[None]:
     """Keeps others from beginning to use a file. Raises `BlockingIOError` if one already does."""
@@ -220,8 +230,8 @@ def clear() -> list[Path]:
                 for lock in (entry.with_suffix(".lock"), *entry.glob("*.lock")):
                     if lock.exists():
                         held.enter_context(filelock.FileLock(lock, blocking=False))
-                for shard in entry.rglob("*.npy"):
-                    with suppress(FileNotFoundError), unused(shard):
+                for file in (entry.with_suffix(_READERS), *entry.rglob("*.npy")):
+                    with suppress(FileNotFoundError), unused(file):
                         pass
                 if entry.is_dir() and not entry.is_symlink():
                     shutil.rmtree(entry)

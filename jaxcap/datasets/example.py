@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxcap.base.cache import fingerprint
+from jaxcap.base.cache import Hold, fingerprint
 
 SPLITS = ("train", "val", "test")
 
@@ -44,6 +44,7 @@ class Dataset:
     contents: Mapping[str, str] = dataclasses.field(default_factory=dict, repr=False)
     is_drawn: bool = False  # Whether jaxcap chose the split.
     photos: Mapping[str, Photo] = dataclasses.field(default_factory=dict, repr=False)  # By name.
+    hold: Hold | None = dataclasses.field(default=None, compare=False)  # On a folder in the cache.
 
     @property
     def is_divided(self) -> bool:

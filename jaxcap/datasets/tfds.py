@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxcap.base.cache import building, cache_folder, fingerprint, free_bytes, is_intact, seal
+from jaxcap.base.cache import Hold, building, cache_folder, fingerprint, free_bytes, is_intact, seal
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import Decoder, copy_tree, in_bucket, read_json, remove_tree, write_json
 from jaxcap.base.identity import stamp_of
@@ -47,7 +47,7 @@ def _read(path: Path, problems: Problems, _: Decoder) -> Dataset:
             f"{path} holds several TFDS datasets, such as {source} and {others[0]}. "
             "Set data.path to one of them."
         )
-    folder = _copied(source)
+    folder, hold = _copied(source)
     records = read_json(folder / _INDEX)
     for name in dict.fromkeys(record["split"] for record in records):
         if not split_called(name):
@@ -67,7 +67,7 @@ def _read(path: Path, problems: Problems, _: Decoder) -> Dataset:
     # TFDS calls undivided data "train".
     if {example.split for example in examples} == {"train"}:
         examples = [dataclasses.replace(example, split="") for example in examples]
-    return Dataset("tfds", folder, tuple(examples))
+    return Dataset("tfds", folder, tuple(examples), hold=hold)
 
 
 def _find_versions(path: Path) -> list[Path]:
@@ -79,7 +79,7 @@ def _find_versions(path: Path) -> list[Path]:
     return []
 
 
-def _copied(source: Path) -> Path:
+def _copied(source: Path) -> tuple[Path, Hold]:
     """The cache's copy of the dataset."""
     files = list(map(stamp_of, visible_files(source)))
     folder = cache_folder() / "tfds" / fingerprint([_COPY_VERSION, files])
@@ -87,7 +87,7 @@ def _copied(source: Path) -> Path:
         if not is_intact(folder):
             write_json(folder / _INDEX, export(source, folder))
             seal(folder)
-    return folder
+        return folder, Hold(folder)
 
 
 def export(source: Path, folder: Path) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxcap.base.cache import building, cache_folder, fingerprint, is_intact, seal
+from jaxcap.base.cache import Hold, building, cache_folder, fingerprint, is_intact, seal
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import as_path, exists
 from jaxcap.base.identity import remembered
@@ -38,7 +38,7 @@ def source_folder(data: DataConfig) -> Path:
 
 def read_annotations(data: DataConfig) -> Dataset:
     """The dataset that `data` names as its reader gives it, generated first if need be."""
-    folder = source_folder(data)
+    folder, hold = source_folder(data), None
     if data.path is None and data.scenes is not None:
         from jaxcap.scenes.generation import generate_dataset
 
@@ -46,7 +46,9 @@ def read_annotations(data: DataConfig) -> Dataset:
             if not is_intact(folder):
                 generate_dataset(data.scenes, folder, mend=True)
                 seal(folder)
-    return read_dataset(folder, data.columns, data.encoding)
+            hold = Hold(folder)
+    dataset = read_dataset(folder, data.columns, data.encoding)
+    return dataclasses.replace(dataset, hold=hold) if hold else dataset
 
 
 def _read_with_photos(config: Config) -> Dataset:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jaxcap.base.cache import building, cache_folder, fingerprint, read_cached
+from jaxcap.base.cache import Hold, building, cache_folder, fingerprint, read_cached
 from jaxcap.base.files import write_json
 from jaxcap.base.progress import progress_bar
 from jaxcap.datasets import Dataset
@@ -31,6 +31,7 @@ class PreparedDataset:
     features: StoredFeatures
     rows: Mapping[str, Sequence[int]]  # By an example's id, where its images lie in `features`.
     statistics: FeatureStatistics
+    hold: Hold | None = None  # On `folder`.
 
     @classmethod
     def of(cls, dataset: Dataset, source: FeatureSource, features: StoredFeatures) -> Self:
@@ -55,7 +56,7 @@ class PreparedDataset:
                 _measure(features, measured).save(folder / STATISTICS)
             write_json(folder / MANIFEST, manifest)
             statistics = FeatureStatistics.load(folder / STATISTICS)
-        return cls(folder, manifest, dataset, features, rows, statistics)
+            return cls(folder, manifest, dataset, features, rows, statistics, Hold(folder))
 
     @property
     def contents(self) -> Mapping[str, str]:

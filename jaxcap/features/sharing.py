@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from jaxcap.base.cache import (
+    Hold,
     allow_open_files,
     building,
     cache_folder,
@@ -97,8 +98,11 @@ class SharedCopy:
         logger.info("Storing the prepared dataset in %s", self.path)
         from jaxcap.features.records import write_records  # Imports TensorFlow.
 
+        if self.is_complete:  # Another writer has finished meanwhile.
+            return
         listing = {"format_version": FORMAT_VERSION, "key": uuid.uuid4().hex[:16]}
-        write_json(self.path / _LISTING, listing)  # Marks the folder as a copy that was begun.
+        if not exists(self.path / _LISTING):  # Another writer's may already list its files.
+            write_json(self.path / _LISTING, listing)  # Marks the folder as a copy that was begun.
         sizes, version = self._store_features(dataset)
         with tempfile.TemporaryDirectory(dir=dataset.folder) as name:
             if scenes:
@@ -158,6 +162,7 @@ class SharedCopy:
         with building(folder):
             self._fetch_files(sizes, folder)
             features = StoredFeatures(places or _in_shards(folder))
+            hold = Hold(folder)
         examples: list[Example] = []
         rows: dict[str, list[int]] = {}
         for split in manifest["splits"]:
@@ -167,7 +172,7 @@ class SharedCopy:
         layout, is_drawn = manifest["source_format"], manifest.get("is_drawn", False)
         source = Dataset(layout, folder, tuple(examples), contents, is_drawn)  # Without images.
         statistics = FeatureStatistics.load(folder / STATISTICS)
-        return PreparedDataset(folder, manifest, source, features, rows, statistics)
+        return PreparedDataset(folder, manifest, source, features, rows, statistics, hold)
 
     def fetch_scenes(self, folder: Path) -> None:
         """Unpacks the scenes that belong in the cache's `folder`, if only this copy has them."""

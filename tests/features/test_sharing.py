@@ -1,8 +1,10 @@
 """`data.prepared`, and a run folder beside it, as a notebook or a pod keeps them."""
 
+import contextlib
 import json
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -170,3 +172,14 @@ def test_a_newer_or_strange_listing_is_refused(change, message, shared):
     listing.write_text(json.dumps(json.loads(listing.read_text()) | change))
     with pytest.raises(InputError, match=message):
         SharedCopy(shared).fetch()
+
+
+@pytest.mark.parametrize("is_finished", [True, False])
+def test_a_second_writer_that_is_killed_leaves_the_listing(is_finished, shared, monkeypatch):
+    listing = (shared / "shared.json").read_text()
+    if not is_finished:  # The first writer has only this left to write.
+        (shared / "prepared.json").unlink()
+    monkeypatch.setattr(SharedCopy, "_store_features", lambda *_: sys.exit())
+    with contextlib.nullcontext() if is_finished else pytest.raises(SystemExit):
+        SharedCopy(shared).store(None, {}, None)
+    assert (shared / "shared.json").read_text() == listing
