@@ -33,6 +33,7 @@ class OpenedData(NamedTuple):
     annotations: str  # The source's fingerprint, which depends on the order that it was read in.
     contents: str | None  # Likewise, with the images' contents in the place of the ids.
     recipe: Mapping[str, Any]  # Of the features.
+    origin: Mapping[str, Any]  # Likewise.
     prepare: Callable[[], PreparedDataset]  # The long work.
 
 
@@ -75,6 +76,7 @@ def open_data(
         source.fingerprint(),
         source.contents_fingerprint(),
         features.recipe,
+        features.origin,
         prepare_and_share,
     )
 
@@ -120,7 +122,8 @@ def _from_shared(
     if data.has_source or source.examples != stored.examples:
         dataset = dataset.divided_as(source)
     annotations, contents = dataset.manifest["annotations"], dataset.manifest.get("contents")
-    return OpenedData(source, annotations, contents, manifest["preprocessing"], lambda: dataset)
+    recipe, origin = manifest["preprocessing"], manifest["backbone"]
+    return OpenedData(source, annotations, contents, recipe, origin, lambda: dataset)
 
 
 def _replaced_image(source: Dataset, stored: Dataset) -> str | None:

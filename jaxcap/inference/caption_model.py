@@ -115,6 +115,7 @@ class CaptionModel:
                 return Importer(config.features, recipe)
             source = open_features(config, folder.revision_of(config))
             folder.check_same_features(source.recipe)
+            folder.warn_of_other_code(source.origin)
             return source
 
         vocabulary, statistics = folder.read_vocabulary(), folder.read_statistics()

@@ -126,6 +126,7 @@ class Run:
         opened = open_data(self.config, revision, store=False, recall=recall)
         check_dataset_fits(self.config, source := opened.source, split)
         self._folder.check_same_features(opened.recipe)
+        self._folder.warn_of_other_code(opened.origin)
         if (groups := self._groups_source()) and groups.suffix == ".json":
             FixedGroups(groups).check_fits(source, needed=1)
         examples = [e for e in source.examples if e.split == split and e.captions]

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.metadata
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.migrations.settings import BEFORE_THE_VOCABULARY_KEY
 from jaxcap.runs.lease import Lease
 from jaxcap.text.vocabulary import Vocabulary
+
+logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 _NO_CHANGE_VERSION = 1
@@ -186,6 +189,12 @@ class RunFolder:
         keys = [f"features.{key}={own[key]}" for key in ("stage", "image_height", "image_width")]
         raise InputError(f"{self.path} was trained on other features. Set {' '.join(keys)}.")
 
+    def warn_of_other_code(self, origin: Mapping[str, Any]) -> None:
+        """Does not refuse, since a comment or another JAX changes a backbone's `code` too."""
+        own = self.read_manifest()["backbone"].get("code") if self.has_checkpoint else None
+        if own and (code := origin.get("code")) and code != own:
+            _warn_once(str(self.path), origin["name"], code)
+
     def start(
         self,
         config: Config,
@@ -267,6 +276,16 @@ class RunFolder:
     def write_config(self, config: Config) -> None:
         write_text(self.config_file, dump_config(config))
         vars(self).pop("config", None)
+
+
+@functools.cache
+def _warn_once(run: str, backbone: str, _code: str) -> None:
+    logger.warning(
+        "The code of %s, or the version of JAX, has changed since %s was trained. If the backbone "
+        "now gives other features, restore its code or train a new run.",
+        backbone,
+        run,
+    )
 
 
 def steps_in(checkpoints: Path) -> list[int]:

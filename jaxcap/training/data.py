@@ -69,6 +69,7 @@ def _checked_and_prepared(
     check_dataset_fits(config, opened.source, "train")
     check_best_metric(config, opened.source)
     folder.check_same_inputs(opened.annotations, opened.contents, opened.recipe)
+    folder.warn_of_other_code(opened.origin)
     if is_new:
         stages.check_stage_inputs(config, opened.source, opened.recipe)
     multihost.check_hosts_agree(config, opened.annotations, opened.recipe)
