@@ -28,7 +28,7 @@ def measure(folder: str) -> str:
     model, features, split, rows = evaluation.origin
     params = model.params
     vocabulary = model.vocabulary
-    words = vocabulary.splitter(run.config.data.verbatim)
+    words = vocabulary.split
 
     captions = {e.id: [vocabulary.encode(words(c)) for c in e.captions] for e in split.examples}
     word_sets = {id_: np.isin(range(len(vocabulary)), np.hstack(c)) for id_, c in captions.items()}
