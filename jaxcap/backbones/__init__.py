@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jaxcap.backbones import dinov2, resnet, smolvlm
+from jaxcap.backbones import dinov2, resnet, siglip, smolvlm
 from jaxcap.backbones.base import FAMILIES, Backbone, BackboneSettings, PublishedBackbone
 from jaxcap.base.errors import InputError
 from jaxcap.base.imports import import_named, is_address
@@ -15,6 +15,7 @@ __all__ = ["Backbone", "BackboneSettings", "open_backbone"]
 _PUBLISHED: tuple[type[PublishedBackbone], ...] = (
     dinov2.DinoV2Backbone,
     smolvlm.SmolVLMBackbone,
+    siglip.SiglipBackbone,
     resnet.ResNetBackbone,
 )
 
