@@ -1,6 +1,8 @@
 """Published models' files, in a folder or on the Hugging Face Hub."""
 
+import contextlib
 import dataclasses
+import errno
 import functools
 import hashlib
 import logging
@@ -31,6 +33,9 @@ PINNED = {
 }
 
 _FILE_NAME = "model.safetensors"
+# Fetched with the weights, since a later command that needs one may be offline.
+_COMPANIONS = ("config.json", "preprocessor_config.json", "tokenizer.json", "tokenizer_config.json")
+_UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS)
 
 ConfigCheck = Callable[[Mapping[str, Any]], None]
 
@@ -87,12 +92,19 @@ def find_weights(
     `before_download` is given the repository's `config.json`, and may refuse it.
     """
     revision = revision or PINNED.get(name)
-    if _is_on_hub(name) and not _cached(name, _FILE_NAME, revision):
+    if not _is_on_hub(name):
+        return Weights(name, find_file(name, _FILE_NAME), None)
+    if not (path := _cached(name, _FILE_NAME, revision)):
+        size = _size_of(name, _FILE_NAME, revision)
         if before_download:
             before_download(find_config(name, revision))
-        _announce(name, revision)
-    path = find_file(name, _FILE_NAME, revision)
-    return Weights(name, path, path.parent.name if _is_on_hub(name) else None)
+        cache = hub_constants.HF_HUB_CACHE
+        logger.info("Downloading %s (%s) into %s. This happens only once.", name, size, cache)
+        path = _download(name, _FILE_NAME, revision)  # The Hub's client shows the progress.
+        for file in _COMPANIONS:
+            with contextlib.suppress(InputError):  # Not every model has them all.
+                find_file(name, file, path.parent.name)
+    return Weights(name, path, path.parent.name)
 
 
 def find_config(name: str, revision: str | None = None) -> dict[str, Any]:
@@ -104,7 +116,10 @@ def find_file(name: str, file: str, revision: str | None = None) -> Path:
     if _is_on_hub(name):
         revision = revision or PINNED.get(name)
         # A cached copy wins, so that work goes on offline and a new upload changes no features.
-        return _cached(name, file, revision) or _download(name, file, revision)
+        if path := _cached(name, file, revision):
+            return path
+        _size_of(name, file, revision)  # It fails at once, where a download tries for minutes.
+        return _download(name, file, revision)
     if not (path := Path(name).expanduser() / file).is_file():
         raise InputError(
             f"{path} does not exist. Name a folder that holds {file}, or a model on the Hugging "
@@ -126,23 +141,20 @@ def _cached(name: str, file: str, revision: str | None) -> Path | None:
     model = Path(hub_constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
     if revision and (pinned := model / "snapshots" / revision / file).is_file():
         return pinned
-    found = huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
+    try:
+        found = huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
+    except ValueError as error:  # No model can have such a name.
+        raise _explained(error, name, file) from error
     return Path(found) if isinstance(found, str) else None
 
 
-def _announce(name: str, revision: str | None) -> None:
-    """The Hub's client then shows the progress."""
+def _size_of(name: str, file: str, revision: str | None) -> str:
     try:
-        url = huggingface_hub.hf_hub_url(name, _FILE_NAME, revision=revision)
-        size = huggingface_hub.get_hf_file_metadata(url).size or 0
+        url = huggingface_hub.hf_hub_url(name, file, revision=revision)
+        size = huggingface_hub.get_hf_file_metadata(url).size
     except Exception as error:
-        raise _explained(error, name, _FILE_NAME) from error
-    logger.info(
-        "Downloading %s (%s MB) into %s. This happens only once.",
-        name,
-        f"{size / 1e6:,.0f}",
-        hub_constants.HF_HUB_CACHE,
-    )
+        raise _explained(error, name, file) from error
+    return f"{max(size / 1e6, 1):,.0f} MB" if size else "of unknown size"
 
 
 def _download(name: str, file: str, revision: str | None) -> Path:
@@ -162,6 +174,11 @@ def _explained(error: BaseException, name: str, file: str) -> InputError:
         problem = (
             f"HF_HUB_OFFLINE is set, and the {file} of {name} has not been downloaded yet. "
             "Unset it once"
+        )
+    elif isinstance(error, OSError) and error.errno in _UNWRITABLE:
+        problem = (
+            f"Cannot store {name} in {hub_constants.HF_HUB_CACHE} ({error.strerror}). "
+            "Set HF_HUB_CACHE to a folder with room that you can write to"
         )
     elif isinstance(error, errors.GatedRepoError):
         problem = (

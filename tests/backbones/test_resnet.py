@@ -1,10 +1,10 @@
 import contextlib
 import json
+from types import SimpleNamespace
 
 import huggingface_hub
 import numpy as np
 import pytest
-from huggingface_hub.errors import LocalEntryNotFoundError
 
 from jaxcap import InputError
 from jaxcap.backbones import resnet
@@ -71,12 +71,8 @@ def test_transformers_names_give_the_same_network():
     np.testing.assert_equal(resnet.from_pytorch(renamed, 1), resnet.from_pytorch(tensors, 1))
 
 
-def test_an_unreachable_hub_names_the_way_round_it(monkeypatch):
-    def offline(*_, **__):
-        raise LocalEntryNotFoundError("no connection")
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
-    with pytest.raises(InputError, match=r"Cannot download example/absent.*features.backbone"):
+def test_a_backbone_that_cannot_be_downloaded_names_the_way_round_it():
+    with pytest.raises(InputError, match=r"HF_HUB_OFFLINE.*example/absent.*or name a folder"):
         Extractor(FeaturesConfig("example/absent"))
 
 
@@ -138,7 +134,9 @@ def test_weights_are_downloaded_only_for_a_network_that_can_run(
 ):
     (tmp_path / "config.json").write_text(json.dumps(config))
     files = {"config.json": tmp_path, "model.safetensors": toy_backbone}
+    monkeypatch.setattr("jaxcap.base.weights._COMPANIONS", ())
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda _, f, **__: files.pop(f) / f)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda _: SimpleNamespace(size=1))
     with pytest.raises(InputError, match=message) if message else contextlib.nullcontext():
         Extractor(FeaturesConfig("example/net", 1, 32, 32))
     assert list(files) == (["model.safetensors"] if message else [])
