@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from jaxcap.base.errors import DivergenceError, InputError
     from jaxcap.config import load_config
     from jaxcap.inference.run import load_run
-    from jaxcap.metrics import score
+    from jaxcap.inference.scoring import score
     from jaxcap.training.fitting import fit
 
 # Imported on first use, so that `--help` and scoring never wait for JAX or TensorFlow.
@@ -27,7 +27,7 @@ _HOMES = {
     "fit": "jaxcap.training.fitting",
     "load_config": "jaxcap.config",
     "load_run": "jaxcap.inference.run",
-    "score": "jaxcap.metrics",
+    "score": "jaxcap.inference.scoring",
 }
 
 

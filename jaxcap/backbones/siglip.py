@@ -91,11 +91,9 @@ class TextEmbedder:
         self._module = _TextTower(sizes, words, self.width)
         file = weights.file("tokenizer.json")
         try:
-            tokenizer: Any = Tokenizer.from_file(str(file))
+            self._tokenizer = Tokenizer.from_file(str(file))
         except Exception as error:  # The library raises no narrower type.
             raise InputError(f"Cannot read {file} ({error}). Download the file again.") from None
-        # From version 1 of the library, only a compiled tokenizer encodes.
-        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         pad = read_json(weights.file("tokenizer_config.json"))["pad_token"]
         self._pad = self._tokenizer.token_to_id(pad)
 

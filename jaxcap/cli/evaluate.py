@@ -4,6 +4,7 @@ import argparse
 import json
 
 from jaxcap.cli import options
+from jaxcap.cli.score import add_judge
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +12,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", default="test", choices=("train", "val", "test"))
     parser.add_argument("--out", metavar="DIR", help="where to write predictions and scores")
     options.add_overwrite(parser)
-    parser.add_argument("--metrics", metavar="a,b", help="default: all that apply")
+    parser.add_argument(
+        "--metrics",
+        metavar="a,b",
+        help="default: all that apply, but self_retrieval and image_text_score",
+    )
+    add_judge(parser)
     options.add_distinctiveness(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     options.add_overrides(parser, example="decode.method=beam")
@@ -26,6 +32,10 @@ def run(arguments: argparse.Namespace) -> None:
     metrics = arguments.metrics.replace(",", " ").split() if arguments.metrics else None
     trained = load_run(arguments.run, overrides, trust_code=arguments.trust_code)
     scores = trained.evaluate(
-        arguments.split, out=arguments.out, metrics=metrics, overwrite=arguments.overwrite
+        arguments.split,
+        out=arguments.out,
+        metrics=metrics,
+        judge=arguments.judge,
+        overwrite=arguments.overwrite,
     )
     print(json.dumps(scores, indent=2) if arguments.json else format_scores(scores))

@@ -1,4 +1,4 @@
-"""`jaxcap score`: score any model's captions against references."""
+"""`jaxcap score`: score any model's captions, against references or by their photos."""
 
 import argparse
 import json
@@ -10,6 +10,7 @@ from jaxcap.base.files import as_path, exists, write_json
 from jaxcap.base.outputs import Outputs
 from jaxcap.cli import options
 from jaxcap.cli.tables import format_scores, format_table
+from jaxcap.images.listing import is_photo
 
 if TYPE_CHECKING:
     from jaxcap.metrics import Scores
@@ -22,7 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, metavar="FILE", required=required, help=description)
 
     add_file("--predictions", "JSON in COCO's results format, or {id: caption}", required=True)
-    add_file("--references", "JSON in COCO's caption format, or {id: [captions]}", required=True)
+    add_file("--references", "JSON in COCO's caption format, or {id: [captions]}")
+    parser.add_argument(
+        "--images",
+        metavar="FOLDER",
+        help="the photos that the ids name, for --metrics self_retrieval,image_text_score",
+    )
+    add_judge(parser)
     add_file("--groups", "{id: [similar ids]}; adds the distinctiveness metrics")
     add_file(
         "--changes",
@@ -33,7 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--metrics",
         metavar="A,B",
-        help="such as bleu_4,cider (default: all that the inputs and this machine allow)",
+        help="such as bleu_4,cider (default: all that the inputs and this machine allow, "
+        "but those of --images)",
     )
     parser.add_argument("--intervals", action="store_true", help="add 95%% bootstrap intervals")
     add_file("--details", "write everything to this JSON file, each example's scores included")
@@ -41,15 +49,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the totals as one JSON object")
 
 
+def add_judge(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--judge",
+        metavar="NAME_OR_FOLDER",
+        help="the SigLIP model of self_retrieval and image_text_score "
+        "(default: google/siglip-base-patch16-224)",
+    )
+
+
 def run(arguments: argparse.Namespace) -> None:
-    from jaxcap.metrics import score_in_detail
+    from jaxcap.inference.scoring import score_with_photos
 
     outputs = _check_outputs(arguments)
-    scores = score_in_detail(
+    scores = score_with_photos(
         arguments.predictions,
         arguments.references,
         metrics=arguments.metrics,
         groups=arguments.groups,
+        images=arguments.images,
+        judge=arguments.judge,
         changes=arguments.changes,
         document_frequencies=arguments.document_frequencies,
         baseline=arguments.baseline,
@@ -70,7 +89,9 @@ def _check_outputs(arguments: argparse.Namespace) -> Outputs:
         )
     if details and exists(details) and details.is_dir():
         raise InputError(f"--details {details} is a folder. Name a file.")
-    inputs = filter(None, (getattr(arguments, name) for name in _INPUTS))
+    inputs = [path for name in _INPUTS if (path := getattr(arguments, name))]
+    if details and arguments.images and is_photo(details):
+        raise InputError(f"--details {details} is named like a photo. Name a .json file.")
     files = [details] if details else []
     return Outputs("score", files, inputs=inputs, overwrite=arguments.overwrite)
 

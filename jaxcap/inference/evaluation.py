@@ -1,6 +1,7 @@
 """Captioning a split, scoring the captions, and storing both."""
 
 import dataclasses
+import functools
 import itertools
 import logging
 from collections.abc import Sequence
@@ -18,10 +19,18 @@ from jaxcap.devices import hosts
 from jaxcap.features.grids import FeatureStore
 from jaxcap.features.split import Split
 from jaxcap.inference.caption_model import CaptionModel
+from jaxcap.inference.judge import Judge, photos_of
 from jaxcap.metrics import Scores, score_in_detail
 from jaxcap.metrics.corpus import load_corpus
+from jaxcap.metrics.image_text import Embedders
 from jaxcap.metrics.measure import measure
-from jaxcap.metrics.names import SCORED_NEIGHBOURS, has_changes, has_groups, quick_metrics
+from jaxcap.metrics.names import (
+    NEED_JUDGE,
+    SCORED_NEIGHBOURS,
+    has_changes,
+    has_groups,
+    quick_metrics,
+)
 from jaxcap.metrics.statistics import block_means
 
 if TYPE_CHECKING:
@@ -52,6 +61,7 @@ class Evaluation:
     blocks: dict[str, list[float]] = dataclasses.field(default_factory=dict, repr=False)
     human: dict[str, float] = dataclasses.field(default_factory=dict)
     shared_images: int | None = None  # None if the run's split is unknown.
+    judge: str | None = None  # The model behind the scores that need no references.
 
     def flattered_by(self, shared_images: int) -> "Evaluation":
         """Notes how many of the split's images the run was trained or chosen on, and says so."""
@@ -73,6 +83,7 @@ class Evaluation:
         ]
         scores = self.scores.to_json() | {"step": step, "decode": vars(self.decode)}
         scores |= {"blocks": self.blocks, "human": self.human, "shared_images": self.shared_images}
+        scores |= {"judge": self.judge} if self.judge else {}
         if (_stored(predictions_file), _stored(groups_file)) == (results, self.groups or {}):
             scores = _merged(_stored(scores_file), scores)
 
@@ -99,8 +110,11 @@ class Evaluator:
         self, model: CaptionModel, dataset: "PreparedDataset", split: str, similarity: Similarity
     ):
         self._model, self._features = model, dataset.features
-        self.split = dataset.split(split)
+        self.split, self._folder = dataset.split(split), dataset.source.folder
+        self._similarity = similarity
+        # A split without any captions is grouped whole, for the scores that need none.
         captioned = self.split.captioned()
+        self._grouped = captioned = captioned if captioned.examples else self.split
         scored = captioned.examples
         self.quick_metrics = quick_metrics(scored)
         self._references = {example.id: example.captions for example in scored}
@@ -127,8 +141,14 @@ class Evaluator:
         self.rows = model.groups(self.split.rows, neighbours)
 
     def __call__(
-        self, params: Any, metrics: Sequence[str] | None = None, *, intervals: bool = False
+        self,
+        params: Any,
+        metrics: Sequence[str] | None = None,
+        *,
+        intervals: bool = False,
+        judge: Judge | None = None,
     ) -> Evaluation:
+        """`judge` replaces the default one, for those of `metrics` that need any."""
         split = self.split
         own = hosts.share_of(len(self.rows))
         model = self._model.with_params(params)
@@ -137,15 +157,24 @@ class Evaluator:
             model.warn_of_cuts(sentences, f"{split.name} captions")
         captions = itertools.chain(*hosts.gather([sentence.text for sentence in sentences]))
         predictions = {e.id: caption for e, caption in zip(split.examples, captions, strict=True)}
-        scores = score_in_detail(
-            {id_: predictions[id_] for id_ in self._references},
-            self._references,
-            metrics=metrics,
-            groups=self._groups,
-            changes=self._changes,
-            intervals=intervals,
-            per_example=intervals,
-        )
+        judged = [name for name in metrics or () if name in NEED_JUDGE]
+        others = None if metrics is None else [name for name in metrics if name not in judged]
+        parts = []
+        if others or not judged:
+            against_references = score_in_detail(
+                {id_: predictions[id_] for id_ in self._references},
+                self._references,
+                metrics=others,
+                groups=self._groups,
+                changes=self._changes,
+                intervals=intervals,
+                per_example=intervals,
+            )
+            parts.append(against_references)
+        if judged:
+            judge = judge or Judge()
+            parts.append(self._by_judge(predictions, judged, judge, intervals))
+        scores = functools.reduce(Scores.joined, parts)
         return Evaluation(
             split.name,
             self._model.config.decode,
@@ -155,6 +184,29 @@ class Evaluator:
             Origin(model, self._features, split, self.rows),
             block_means(scores.per_example),
             self._human_scores() if intervals else {},
+            judge=judge.name if judge else None,
+        )
+
+    def _by_judge(
+        self, predictions: dict[str, str], metrics: Sequence[str], judge: Judge, intervals: bool
+    ) -> Scores:
+        """Scores every photo, with or without captions, in the groups of the other metrics."""
+        ids = list(predictions)
+        groups = self._groups or {}
+        if len(groups) < len(ids):
+            nearest = by_features(self.split, SCORED_NEIGHBOURS)
+            if self._grouped is self.split and len(ids) > 1:  # Too few for the other metrics.
+                nearest = self._similarity(self.split, SCORED_NEIGHBOURS)
+            pairs = zip(ids, nearest, strict=True)
+            groups = {id_: [ids[other] for other in others] for id_, others in pairs} | groups
+        files = dict(zip(ids, photos_of(self._folder, self.split.examples), strict=True))
+        return score_in_detail(
+            predictions,
+            metrics=metrics,
+            groups=groups,
+            intervals=intervals,
+            per_example=intervals,
+            embedders=Embedders(lambda own: judge.photos([files[i] for i in own]), judge.captions),
         )
 
     def _human_scores(self) -> dict[str, float]:

@@ -5,6 +5,7 @@ Nothing that chooses a caption's words may use it, or its scores would mean noth
 
 import functools
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,15 +14,18 @@ import numpy as np
 from jaxcap.backbones.siglip import PhotoEmbedder, SiglipBackbone, TextEmbedder
 from jaxcap.base.cache import use_compilation_cache
 from jaxcap.base.errors import InputError
-from jaxcap.base.files import PathLike
+from jaxcap.base.files import PathLike, exists
 from jaxcap.base.progress import progress_bar
 from jaxcap.base.weights import DEFAULT_JUDGE, Weights, find_weights
 from jaxcap.config import FeaturesConfig
+from jaxcap.datasets import Example
 from jaxcap.devices import parallel
 from jaxcap.devices.precision import in_full_float32
 from jaxcap.features.extraction import Extractor
 from jaxcap.features.store import Store, key_of
+from jaxcap.images.listing import is_feature_file
 from jaxcap.images.loading import ImageLike
+from jaxcap.metrics.names import NEED_JUDGE
 
 _CAPTIONS_ON_CPU, _CAPTIONS_ON_ACCELERATOR = 4, 256  # At once.
 
@@ -81,6 +85,29 @@ class Judge:
             raise InputError(
                 f"{self.name} is no SigLIP model. Name one as the judge, such as {DEFAULT_JUDGE}."
             )
+
+
+def open_judge(
+    name: PathLike | None, metrics: Sequence[str] | None, folder: Path, examples: Sequence[Example]
+) -> Judge | None:
+    """The judge that `metrics` need for a dataset's `examples`, if they need one."""
+    if set(NEED_JUDGE).intersection(metrics or ()):
+        photos_of(folder, examples)  # Before any download.
+        return Judge(name)
+    if name is not None:
+        raise InputError(f"A judge is only for {' and '.join(NEED_JUDGE)}. Name one in --metrics.")
+    return None
+
+
+def photos_of(folder: Path, examples: Sequence[Example]) -> list[Path]:
+    """The files of a dataset's photos, which a run on stored features may be without."""
+    files = [folder / example.images[0] for example in examples]
+    if absent := next((file for file in files if is_feature_file(file) or not exists(file)), None):
+        raise InputError(
+            f"SigLIP needs photos, not their features, and there is no photo at {absent}. "
+            "Set data.path to a copy of the dataset that has its images."
+        )
+    return files
 
 
 class _PhotoEmbeddings(Extractor):

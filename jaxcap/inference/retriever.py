@@ -1,6 +1,7 @@
 """VSE++'s vectors and what they retrieve, and the similar photos that `data.groups` names."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import exists
 from jaxcap.batches.groups import FixedGroups, Similarity, by_features
-from jaxcap.batches.search import best_matches
+from jaxcap.batches.search import best_matches, nearest_neighbours
 from jaxcap.config import Config
 from jaxcap.config.registry import build_model, is_retrieval
 from jaxcap.devices import parallel
@@ -18,8 +19,9 @@ from jaxcap.features.grids import FeatureStore
 from jaxcap.features.prepared import PreparedDataset
 from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.inference.judge import Judge, photos_of
 from jaxcap.metrics.names import RECALL_AT, RECALLS
-from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.folder import BY_SIGLIP, RunFolder
 from jaxcap.runs.neighbours import KeptGroups, stored_in
 from jaxcap.text.vocabulary import Vocabulary, padded_captions
 
@@ -104,18 +106,30 @@ def similarity_of(
 def open_similarity(source: Path | None, dataset: PreparedDataset) -> Similarity:
     if source is None:
         return by_features
+    if source == BY_SIGLIP:
+        return functools.partial(_by_siglip, functools.cache(Judge), dataset.source.folder)
     if source.suffix == ".json":
         return FixedGroups(source)
     check_is_vsepp(folder := RunFolder(source))
     folder.check_same_features(dataset.manifest["preprocessing"])
-    own = functools.partial(
+    own: Similarity = functools.partial(
         Retriever.of_run(folder).neighbours, folder.read_best()[1], dataset.pooled
     )
     if exists(folder.kept_groups_file):
         kept = KeptGroups.load(folder.kept_groups_file)
         if kept.annotations == dataset.manifest["annotations"]:
-            return kept.ahead_of(own)
-    return own
+            own = kept.ahead_of(own)
+
+    def similarity(split: Split, count: int) -> np.ndarray:
+        """VSE++ reads the captions, so only features can group a split without them."""
+        return (own if split.examples[0].captions else by_features)(split, count)
+
+    return similarity
+
+
+def _by_siglip(judge: Callable[[], Judge], folder: Path, split: Split, count: int) -> np.ndarray:
+    photos = photos_of(folder, split.examples)
+    return nearest_neighbours(judge().photos(photos), count)
 
 
 def check_is_vsepp(folder: RunFolder) -> None:

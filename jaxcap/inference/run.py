@@ -27,9 +27,10 @@ from jaxcap.inference.bulk_output import BulkOutput, check_output
 from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.captions import Caption
 from jaxcap.inference.evaluation import Evaluation, Evaluator, result_files
+from jaxcap.inference.judge import Judge, open_judge
 from jaxcap.inference.retriever import Retriever, open_similarity, similarity_of
 from jaxcap.metrics import Scores
-from jaxcap.metrics.names import check_metrics
+from jaxcap.metrics.names import NEED_JUDGE, check_metrics
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
 
@@ -113,6 +114,7 @@ class Run:
         *,
         out: PathLike | None = None,
         metrics: Sequence[str] | None = None,
+        judge: PathLike | None = None,
         overwrite: bool = False,
     ) -> dict[str, float]:
         """Scores a split, and writes `predictions/`, `scores/` and `metrics.json` into `out`.
@@ -120,6 +122,7 @@ class Run:
         By default `out` is the run folder. With other decoding or data than the run's own it
         is a folder under `evaluations/`, so that the run's results stay those of its config.
         Without `overwrite`, it replaces no file in another `out` but its own unedited output.
+        `judge` names another SigLIP model for the `metrics` that need no references.
         """
         recall = RunSplit(self._folder, self.config, is_own=True)
         revision = self._folder.revision_of(self.config)
@@ -127,19 +130,27 @@ class Run:
         check_dataset_fits(self.config, source := opened.source, split)
         self._folder.check_same_features(opened.recipe)
         self._folder.warn_of_other_code(opened.origin)
-        if (groups := self._groups_source()) and groups.suffix == ".json":
+        examples = [example for example in source.examples if example.split == split]
+        has_captions = any(example.captions for example in examples)
+        if (groups := self._groups_source()) and groups.suffix == ".json" and has_captions:
             FixedGroups(groups).check_fits(source, needed=1)
-        examples = [e for e in source.examples if e.split == split and e.captions]
-        if not examples:
-            raise InputError(f"The {split} split has no captions to score against. Add some.")
         if metrics is not None and not is_retrieval(self.config.model.name):
-            check_metrics(metrics, examples)
+            metrics = check_metrics(metrics, examples)
+        elif not has_captions:
+            can_judge = source.images_per_example == 1 and not is_retrieval(self.config.model.name)
+            other = f", or use --metrics {','.join(NEED_JUDGE)}" if can_judge else ""
+            raise InputError(
+                f"The {split} split has no captions to score against. Add some{other}."
+            )
         folder = as_path(out) if out else self._results_folder(opened)
         inputs = [path for path in (self.path, self.config.data.path, groups) if path]
         files = result_files(folder, split)
         outputs = Outputs("evaluate", files, inputs=inputs, overwrite=overwrite)
 
-        evaluation = self.evaluate_prepared(opened.prepare(), split, metrics, quick=False)
+        judging = open_judge(judge, metrics, source.folder, examples)
+        evaluation = self.evaluate_prepared(
+            opened.prepare(), split, metrics, quick=False, judge=judging
+        )
         if recall.record:
             evaluation = evaluation.flattered_by(recall.record.shared_images(source, split))
 
@@ -161,6 +172,7 @@ class Run:
         *,
         quick: bool = True,
         store_groups: bool = False,
+        judge: Judge | None = None,
     ) -> Evaluation:
         """With `quick`, computes the metrics that need no Java. VSE++ always gives its recalls."""
         if is_retrieval(self.config.model.name):
@@ -178,7 +190,7 @@ class Run:
             similarity = open_similarity(groups, dataset)
         evaluator = Evaluator(self.model, dataset, split, similarity)
         return evaluator(
-            self._params, evaluator.quick_metrics if quick else metrics, intervals=True
+            self._params, evaluator.quick_metrics if quick else metrics, intervals=True, judge=judge
         )
 
     def _groups_source(self) -> Path | None:

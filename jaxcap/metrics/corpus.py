@@ -36,6 +36,7 @@ class Corpus:
         references: of those examples and of the images similar to them.
         documents: the references that CIDEr's document frequencies come from, if not from `ids`.
         unpredicted: how many images have references but no prediction.
+        written, written_baseline: the predictions and the baseline before they were tokenized.
         notes: what was left out of the inputs, for the user to be told.
     """
 
@@ -47,6 +48,8 @@ class Corpus:
     changes: Mapping[str, Mapping[str, Any]]
     documents: Sequence[Sequence[str]]
     unpredicted: int
+    written: Mapping[str, str]
+    written_baseline: Mapping[str, str]
     notes: Sequence[str] = ()
 
     @functools.cached_property
@@ -71,7 +74,7 @@ class Corpus:
 
 def load_corpus(
     predictions: Input,
-    references: Input,
+    references: Input | None,
     *,
     groups: Input | None,
     changes: Input | None,
@@ -80,8 +83,12 @@ def load_corpus(
 ) -> Corpus:
     predicted_source = Source.open(predictions, "predictions")
     predicted = by_id.read_predictions(predicted_source)
-    truth_source = Source.open(references, "references")
-    given = by_id.read_references(truth_source)
+    if references is None:
+        truth_source = Source("references", None)
+        given = References({image: [] for image in predicted}, 0, frozenset())
+    else:
+        truth_source = Source.open(references, "references")
+        given = by_id.read_references(truth_source)
     truth = given.captions
     if unknown := _missing(predicted, truth.keys() | given.emptied):
         predicted_source.refuse(
@@ -102,17 +109,20 @@ def load_corpus(
         documents = [[_tokenized(text) for text in own] for own in counted.captions.values()]
         notes += _note_on_flags(source, counted)
 
-    similar = {} if groups is None else _load_groups(groups, ids, given, truth_source.name)
-    needed = dict.fromkeys(itertools.chain(ids, *similar.values()))
+    similar = {} if groups is None else _load_groups(groups, ids, given, truth_source)
+    needed = dict.fromkeys(i for i in itertools.chain(ids, *similar.values()) if i in truth)
+    other = {} if baseline is None else _load_baseline(baseline, ids, given.emptied)
     return Corpus(
         ids=ids,
         predictions={image: _tokenized(predicted[image]) for image in ids},
-        baseline={} if baseline is None else _load_baseline(baseline, ids, given.emptied),
+        baseline={image: _tokenized(caption) for image, caption in other.items()},
         references={image: [_tokenized(text) for text in truth[image]] for image in needed},
         groups=similar,
         changes={} if changes is None else _load_changes(changes, ids),
         documents=documents,
         unpredicted=len(truth) - len(ids),
+        written=predicted,
+        written_baseline=other,
         notes=notes,
     )
 
@@ -130,7 +140,7 @@ def _note_on_flags(source: Source, references: References) -> list[str]:
 
 
 def _load_groups(
-    given: Input, ids: Sequence[str], references: References, references_name: str
+    given: Input, ids: Sequence[str], references: References, truth: Source
 ) -> dict[str, list[str]]:
     source = Source.open(given, "groups")
     groups = by_id.read_groups(source)
@@ -138,10 +148,10 @@ def _load_groups(
         source.refuse(f"no group for {missing}. Give each scored image a list of similar ids.")
     for image in ids:
         groups[image] = [member for member in groups[image] if member not in references.emptied]
-        if unknown := _missing(groups[image], references.captions):
+        if truth.value is not None and (unknown := _missing(groups[image], references.captions)):
             source.refuse(
                 f"the group of {image!r} holds {unknown}, without references in "
-                f"{references_name}. Give references for every similar image."
+                f"{truth.name}. Give references for every similar image."
             )
     return {image: groups[image] for image in ids}
 
@@ -162,7 +172,7 @@ def _load_baseline(given: Input, ids: Sequence[str], left_out: frozenset[str]) -
         source.refuse(f"no caption for {missing}. {remedy}")
     if extra := _missing(baseline, left_out.union(ids)):
         source.refuse(f"the predictions have no caption for {extra}. {remedy}")
-    return {image: _tokenized(caption) for image, caption in baseline.items()}
+    return baseline
 
 
 def _tokenized(caption: str) -> str:

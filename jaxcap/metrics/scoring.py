@@ -6,11 +6,13 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from jaxcap.base.errors import InputError
 from jaxcap.base.progress import say_once
 from jaxcap.datasets.by_id import Input
 from jaxcap.metrics.corpus import Corpus, load_corpus
+from jaxcap.metrics.image_text import Embedders, measure_by_judge, nearest_groups
 from jaxcap.metrics.measure import CIDER_METRICS, measure, measure_subset
-from jaxcap.metrics.names import choose_metrics
+from jaxcap.metrics.names import NEED_GROUPS, NEED_JUDGE, SCORED_NEIGHBOURS, choose_metrics
 from jaxcap.metrics.statistics import Measurement, bootstrap, interval
 
 logger = logging.getLogger(__name__)
@@ -20,6 +22,7 @@ _WHY_NOT_COUNTED = {
     "cider_btw": "no similar image",
     "cider_rank": "no similar image",
     "dis_word_rate": "no distinctive word",
+    "self_retrieval": "no similar image but a copy",
     "spice": "no score from SPICE",
 }
 
@@ -56,6 +59,19 @@ class Scores:
         """A value for `json.dump`, with one key for each attribute."""
         return {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
 
+    def joined(self, other: "Scores") -> "Scores":
+        """With the scores of other metrics, which may cover more examples."""
+        ids = self.per_example | other.per_example
+        return dataclasses.replace(
+            self,
+            total=self.total | other.total,
+            counted=self.counted | other.counted,
+            intervals=self.intervals | other.intervals,
+            per_example={
+                id_: self.per_example.get(id_, {}) | other.per_example.get(id_, {}) for id_ in ids
+            },
+        )
+
 
 def score(
     predictions: Input,
@@ -66,39 +82,20 @@ def score(
     changes: Input | None = None,
     document_frequencies: Input | None = None,
 ) -> dict[str, float]:
-    """Scores captions as papers print them: times 100, except `cider_rank` and `caption_length`.
-
-    Each input is the path of a JSON file, or the value that such a file would hold.
-
-    Args:
-        predictions: COCO's results format, or `{id: caption}`. Only these ids are scored.
-        references: COCO's annotation format, or `{id: [captions]}`.
-        metrics: names from `METRICS`. By default, all that the inputs and the machine allow.
-        groups: `{id: [similar ids]}`, for the distinctiveness metrics.
-        changes: `{id: type}`, a generated `scenes.json`, or CLEVR-Change's `type_mapping.json`.
-        document_frequencies: references to count CIDEr's document frequencies in, in place of
-            those of the scored images.
-
-    Returns:
-        Each metric's score. A metric that can judge no example is left out.
-
-    Raises:
-        InputError: an input is malformed or does not fit the others, or a metric that was named
-            cannot be run.
-    """
-    corpus = load_corpus(
+    """`jaxcap.score`, for the metrics that need no photos."""
+    return score_in_detail(
         predictions,
         references,
+        metrics=metrics,
         groups=groups,
         changes=changes,
         document_frequencies=document_frequencies,
-    )
-    return _summarise(corpus, _measure_predictions(corpus, metrics), {}, intervals=False).total
+    ).total
 
 
 def score_in_detail(
     predictions: Input,
-    references: Input,
+    references: Input | None = None,
     *,
     metrics: Iterable[str] | None = None,
     groups: Input | None = None,
@@ -107,6 +104,7 @@ def score_in_detail(
     baseline: Input | None = None,
     intervals: bool = False,
     per_example: bool = False,
+    embedders: Embedders | None = None,
 ) -> Scores:
     """Like `score`, with counts and, given `changes`, a fresh corpus score for each kind of pair.
 
@@ -114,6 +112,7 @@ def score_in_detail(
         baseline: other predictions for the same ids, to compare with pair by pair.
         intervals: whether to add 95% bootstrap intervals.
         per_example: whether to add each example's scores.
+        embedders: a judge's, for the metrics that need one and for groups if none are given.
     """
     corpus = load_corpus(
         predictions,
@@ -123,10 +122,29 @@ def score_in_detail(
         document_frequencies=document_frequencies,
         baseline=baseline,
     )
-    ours = _measure_predictions(corpus, metrics)
-    theirs = {}
-    if corpus.baseline:
-        theirs = measure(corpus, corpus.baseline, list(ours), required=metrics is not None)
+    names = choose_metrics(
+        metrics,
+        groups=bool(corpus.groups or (embedders and metrics is not None)),
+        changes=bool(corpus.changes),
+        references=references is not None,
+        photos=embedders is not None,
+    )
+    if embedders:
+        corpus = _with_groups(corpus, names, embedders)
+
+    def measured(tokenized: Mapping[str, str], written: Mapping[str, str]) -> dict:
+        found = {}
+        if embedders and set(NEED_JUDGE).intersection(names):
+            captions = {image: written[image] for image in corpus.ids}
+            found = measure_by_judge(embedders, captions, corpus.groups, names)
+        found |= measure(corpus, tokenized, names, required=metrics is not None)
+        return {name: found[name] for name in names if name in found}
+
+    _note_inputs(corpus, names)
+    ours = measured(corpus.predictions, corpus.written)
+    _note_uncounted(len(corpus.ids), ours)
+    names = list(ours)
+    theirs = measured(corpus.baseline, corpus.written_baseline) if corpus.baseline else {}
     subsets = {
         name: _summarise(
             corpus.subset(rows),
@@ -143,9 +161,20 @@ def score_in_detail(
     )
 
 
-def _measure_predictions(corpus: Corpus, metrics: Iterable[str] | None) -> dict[str, Measurement]:
-    """Measures the predictions, and tells the user what limits the result."""
-    names = choose_metrics(metrics, groups=bool(corpus.groups), changes=bool(corpus.changes))
+def _with_groups(corpus: Corpus, names: Sequence[str], embedders: Embedders) -> Corpus:
+    if not corpus.groups and {"self_retrieval", *NEED_GROUPS}.intersection(names):
+        groups = nearest_groups(corpus.ids, embedders.photos(corpus.ids), SCORED_NEIGHBOURS)
+        return dataclasses.replace(corpus, groups=groups)
+    if not set(NEED_JUDGE).intersection(names):
+        raise InputError(
+            "The photos are judged only on request, since that downloads a model. Name "
+            f"{' or '.join(NEED_JUDGE)} in --metrics, or leave out --images."
+        )
+    return corpus
+
+
+def _note_inputs(corpus: Corpus, names: Sequence[str]) -> None:
+    """Tells the user what limits the result."""
     examples = len(corpus.ids)
     for note in corpus.notes:
         say_once(logger, note)
@@ -162,14 +191,15 @@ def _measure_predictions(corpus: Corpus, metrics: Iterable[str] | None) -> dict[
             f"CIDEr's document frequencies mean little with so few images ({documents}). "
             "`jaxcap score --document-frequencies FILE` takes them from more references.",
         )
-    measurements = measure(corpus, corpus.predictions, names, required=metrics is not None)
+
+
+def _note_uncounted(examples: int, measurements: Mapping[str, Measurement]) -> None:
     for name, measurement in measurements.items():
         if name in _WHY_NOT_COUNTED and (skipped := examples - measurement.counted):
             reason = _WHY_NOT_COUNTED[name]
             say_once(logger, f"{name} leaves out {skipped:,} of {examples:,} images: {reason}.")
         elif name == "change_object_accuracy" and not measurement.counted:
             say_once(logger, f"Leaving out {name}: it needs the changed objects of a scenes.json.")
-    return measurements
 
 
 def _summarise(

@@ -19,6 +19,8 @@ _MEANS = (
     "cider_btw",
     "cider_rank",
     "dis_word_rate",
+    "self_retrieval",
+    "image_text_score",
     "change_type_accuracy",
     "change_object_accuracy",
     "caption_length",

@@ -76,6 +76,8 @@ _LABELS = {
     "cider_btw": "CIDErBtw",
     "cider_rank": "CIDErRank",
     "dis_word_rate": "DisWordRate",
+    "self_retrieval": "Self-retrieval",
+    "image_text_score": "Image-text score",
     "change_type_accuracy": "Type accuracy",
     "change_object_accuracy": "Object accuracy",
     "caption_length": "Length",

@@ -179,6 +179,8 @@ class _Planner:
             method["data.groups"] = name_outside_stage(groups)
             if groups.is_dir():  # Its model runs again, to find the groups.
                 method |= code_of(config, load_config(RunFolder(groups).config_file))
+        elif config.data.groups:  # SigLIP's.
+            method["data.groups"] = config.data.groups
         return Job(name, config, self._folder(config, method), method, tuple(needs))
 
     def _rescoring(self, name: str, base: Job, decode: DecodeConfig) -> Job:

@@ -6,15 +6,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxcap.base.cache import building
-from jaxcap.base.errors import DivergenceError
-from jaxcap.config.registry import is_retrieval
+from jaxcap.base.errors import DivergenceError, InputError
+from jaxcap.config.registry import images_per_example, is_retrieval
 from jaxcap.config.validation import check_best_metric, check_config, check_dataset_fits
 from jaxcap.devices import parallel
 from jaxcap.features.opening import open_data
+from jaxcap.inference.judge import photos_of
 from jaxcap.inference.retriever import open_similarity
 from jaxcap.inference.run import Run
 from jaxcap.metrics import default_metrics
-from jaxcap.metrics.names import NEED_JAVA, SCORED_NEIGHBOURS, quick_metrics
+from jaxcap.metrics.names import (
+    NEED_JAVA,
+    NEED_JUDGE,
+    SCORED_NEIGHBOURS,
+    quick_metrics,
+)
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.neighbours import KeptGroups
 from jaxcap.runs.precedent import RunSplit
@@ -55,7 +61,7 @@ def missing_jobs(rows: Sequence[Sequence[Job]], results: Path) -> list[Job]:
 def train(jobs: Sequence[Job], training: Training) -> list[Job]:
     """Trains or resumes the jobs, and returns those that divergence stopped."""
     results = training.results
-    _check_ahead(jobs, training.inputs, training.split)
+    _check_ahead(jobs, training)
     origin, failed = current_origin(), []
     for number, job in enumerate(jobs, start=1):
         with building(job.folder), blaming(str(job)):
@@ -96,7 +102,7 @@ def _train(job: Job, training: Training, origin: Origin) -> bool:
         return False
     if is_new:
         captions = not is_retrieval(job.config.model.name)
-        if captions and (slow := _runnable_in_java(training.metrics)):
+        if captions and (slow := _slow_metrics(training.metrics)):
             run.evaluate(training.split, metrics=slow)
         store_result(job, job.folder, results, data=data, **origin)
     return True
@@ -113,24 +119,31 @@ def _rescore(job: Job, training: Training) -> None:
     run = Run(folder, with_lengths_of(folder, job.config))
     recall = RunSplit(folder, job.config, is_own=True)
     examples = open_data(job.config, store=False, recall=recall).source.examples
-    slow = _runnable_in_java(training.metrics)
+    slow = _slow_metrics(training.metrics)
     for split in ("val", "test"):
         if scored := [e for e in examples if e.split == split and e.captions]:
             metrics = quick_metrics(scored) + slow
             run.evaluate(split, out=job.folder, metrics=metrics, overwrite=True)  # Its own folder.
 
 
-def _check_ahead(missing: Sequence[Job], inputs: Inputs, split: str) -> None:
+def _check_ahead(missing: Sequence[Job], training: Training) -> None:
     """Refuses now what would stop a later row."""
+    inputs, split = training.inputs, training.split
+    judged = [name for name in NEED_JUDGE if name in training.metrics]
     for job in missing:
         config = job.config
         with blaming(str(job)):
             check_config(config, parallel.device_count())
+            if judged and images_per_example(config.model.name) == 2:
+                raise InputError(f"{judged[0]} is for photos, not pairs. Leave it out of metrics.")
             if "generator" not in job.method and not job.rescores:
                 source = inputs.source(config) or open_data(config, store=False).source
                 for needed in ("train", split):
                     check_dataset_fits(config, source, needed)
                 check_best_metric(config, source)
+                if judged and not is_retrieval(config.model.name):
+                    examples = [e for e in source.examples if e.split == split]
+                    photos_of(source.folder, examples)
 
 
 def _is_done(job: Job, results: Path) -> bool:
@@ -143,10 +156,11 @@ def _has_finished(job: Job) -> bool:
     return RunFolder(job.folder).has_checkpoint and (job.folder / "metrics.json").is_file()
 
 
-def _runnable_in_java(metrics: Sequence[str]) -> list[str]:
+def _slow_metrics(metrics: Sequence[str]) -> list[str]:
+    """Those of a sweep's metrics that training leaves out, and that this machine can run."""
     wanted = [name for name in NEED_JAVA if name in metrics]
     runnable = default_metrics(groups=False, changes=False, java=bool(wanted))
-    return [name for name in wanted if name in runnable]
+    return [name for name in metrics if name in NEED_JUDGE or (name in wanted and name in runnable)]
 
 
 def _fix_test_groups(job: Job, results: Path) -> None:

@@ -21,8 +21,9 @@ from jaxcap.config.sources import shipped_names
 from jaxcap.config.validation import check_config
 from jaxcap.datasets import Dataset
 from jaxcap.devices import hosts, parallel
+from jaxcap.inference.judge import photos_of
 from jaxcap.inference.retriever import check_is_vsepp
-from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.folder import BY_SIGLIP, RunFolder
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +58,8 @@ def check_stages(config: Config, devices: int, depth: int = 1) -> None:
 
 def check_stage_inputs(config: Config, source: Dataset, recipe: Mapping[str, Any]) -> None:
     """Refuses earlier runs of other features, and a file of groups for other photos."""
+    if config.data.groups == str(BY_SIGLIP):
+        photos_of(source.folder, [example for example in source.examples if example.captions])
     for stage in (start_of(config), groups_of(config)):
         if _is_stored(stage) and stage.is_dir():
             RunFolder(stage).check_same_features(recipe)
@@ -150,6 +153,8 @@ def start_of(config: Config) -> Stage:
 
 def groups_of(config: Config) -> Stage:
     """VSE++ keeps its own seed, so that runs with other seeds are scored on the same groups."""
+    if config.data.groups == str(BY_SIGLIP):  # It is neither trained nor copied.
+        return None
     stage = _find(config.data.groups, "data.groups", config)
     if isinstance(stage, Config):
         if not is_retrieval(stage.model.name):
@@ -178,9 +183,8 @@ def _find(name: str | None, key: str, config: Config) -> Stage:
         return path.parent
     if path.is_file() or name in shipped_names():
         return load_stage_config(name, config)
-    raise InputError(
-        f"{key}: {name} is neither a run folder nor a config. {suggest(name, shipped_names())}"
-    )
+    known = [*shipped_names(), *([str(BY_SIGLIP)] if key == "data.groups" else [])]
+    raise InputError(f"{key}: {name} is neither a run folder nor a config. {suggest(name, known)}")
 
 
 def _check_same_model(config: Config, earlier: RunFolder) -> None:

@@ -165,6 +165,6 @@ def test_a_comparison_needs_the_same_ids(ours, theirs):
 
 def test_the_quick_metrics_start_no_java_and_say_nothing(notes, no_java):
     quick = default_metrics(groups=True, changes=True, java=False)
-    assert set(METRICS) - set(quick) == {"meteor", "spice"}
+    assert set(METRICS) - set(quick) == {"meteor", "spice", "self_retrieval", "image_text_score"}
     assert set(quick) > LOWER_IS_BETTER
     assert not notes.messages
