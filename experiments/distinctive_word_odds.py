@@ -27,7 +27,7 @@ def measure(folder: str) -> str:
     evaluation = run.evaluate_prepared(dataset, "val")
     model, features, split, rows = evaluation.origin
     params = model.params
-    vocabulary = model.vocabulary
+    vocabulary = model.tokenizer
     words = vocabulary.split
 
     captions = {e.id: [vocabulary.encode(words(c)) for c in e.captions] for e in split.examples}

@@ -11,11 +11,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.3.0"
-__all__ = ["DivergenceError", "InputError", "fit", "load_config", "load_run", "score"]
+__all__ = [
+    "DivergenceError",
+    "InputError",
+    "caption",
+    "fit",
+    "load_config",
+    "load_pretrained",
+    "load_run",
+    "score",
+]
 
 if TYPE_CHECKING:
     from jaxcap.base.errors import DivergenceError, InputError
     from jaxcap.config import load_config
+    from jaxcap.inference.pretrained import caption, load_pretrained
     from jaxcap.inference.run import load_run
     from jaxcap.inference.scoring import score
     from jaxcap.training.fitting import fit
@@ -24,8 +34,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "DivergenceError": "jaxcap.base.errors",
     "InputError": "jaxcap.base.errors",
+    "caption": "jaxcap.inference.pretrained",
     "fit": "jaxcap.training.fitting",
     "load_config": "jaxcap.config",
+    "load_pretrained": "jaxcap.inference.pretrained",
     "load_run": "jaxcap.inference.run",
     "score": "jaxcap.inference.scoring",
 }

@@ -80,11 +80,18 @@ class Attention(nn.Module):
         width, heads = self.sizes.hidden_size, self.sizes.num_attention_heads
 
         def project(name: str, y: jax.Array) -> jax.Array:
-            return nn.Dense(width, name=name)(y).reshape(*y.shape[:2], heads, -1).swapaxes(1, 2)
+            split = nn.Dense(width, name=name)(y).reshape(*y.shape[:2], heads, -1)
+            return jnp.moveaxis(split, 2, 0)
 
-        query, key, value = project("q_proj", queries), project("k_proj", x), project("v_proj", x)
-        weights = nn.softmax((query * query.shape[-1] ** -0.5) @ key.mT)
-        mixed = (weights @ value).swapaxes(1, 2).reshape(queries.shape)
+        def attend(head: tuple[jax.Array, ...]) -> jax.Array:
+            query, key, value = head
+            scores = (query * query.shape[-1] ** -0.5) @ key.mT
+            weights = jnp.exp(scores - scores.max(-1, keepdims=True))
+            return weights @ value / weights.sum(-1, keepdims=True)
+
+        # One head at a time, whose T × T weights fit a processor's cache.
+        projected = project("q_proj", queries), project("k_proj", x), project("v_proj", x)
+        mixed = jnp.moveaxis(jax.lax.map(attend, projected), 0, 2).reshape(queries.shape)
         return nn.Dense(width, name="out_proj")(mixed)
 
 

@@ -1,4 +1,4 @@
-"""SmolVLM's vision tower and connector, whose features are the tokens that its language model reads.
+"""SmolVLM's vision tower and connector, which give the tokens that its language model reads.
 
 Marafioti et al., "SmolVLM: Redefining small and efficient multimodal models", 2025.
 

@@ -20,7 +20,7 @@ from jaxcap.cli import repeats
 
 COMMANDS = {
     "train": "Train a captioner, or resume its run.",
-    "caption": "Describe your own images with a trained run.",
+    "caption": "Describe your images, with the pretrained captioner or a trained run.",
     "evaluate": "Score a trained run on a split of its dataset.",
     "score": "Score any model's captions against references.",
     "report": "Write one page of curves, scores and examples for one run or several.",

@@ -4,15 +4,30 @@ import argparse
 import json
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import as_path
 from jaxcap.base.outputs import Outputs
+from jaxcap.base.weights import DEFAULT_CAPTIONER
 from jaxcap.cli import options, repeats
+
+if TYPE_CHECKING:
+    from jaxcap.inference.captioning import Captioning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_run(parser)
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--run", help="a folder that `jaxcap train` wrote")
+    source.add_argument(
+        "--model",
+        metavar="NAME_OR_FOLDER",
+        help=f"the pretrained captioner to use without --run (default: {DEFAULT_CAPTIONER})",
+    )
+    options.add_trust_code(parser)
+    parser.add_argument(
+        "--prompt", metavar="TEXT", help="ask the pretrained captioner this, not for a caption"
+    )
     parser.add_argument(
         "images",
         nargs="*",
@@ -52,22 +67,20 @@ def run(arguments: argparse.Namespace) -> None:
         if not images:
             raise InputError("--figure draws the images that you name. Leave out --input.")
         check_figure_file(arguments.figure)
-        inputs = [arguments.run, *images]
+        inputs = [name for name in (arguments.run, arguments.model, *images) if name]
         outputs = Outputs(
             "caption", [as_path(arguments.figure)], inputs=inputs, overwrite=arguments.overwrite
         )
 
-    from jaxcap.inference.run import load_run
-
-    trained = load_run(arguments.run, overrides, trust_code=arguments.trust_code)
+    captioner = _load(arguments, overrides)
     if arguments.figure:
-        captions, figure = trained.caption_and_draw(images)
+        captions, figure = captioner.caption_and_draw(images)
         with outputs.writing():
             save_figure(figure, arguments.figure)
     elif images:
-        captions = trained.caption(*images)
+        captions = captioner.caption(*images)
     else:
-        captions = trained.caption_all(
+        captions = captioner.caption_all(
             arguments.input, arguments.out, overwrite=arguments.overwrite
         )
     if arguments.json:
@@ -80,6 +93,18 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         for caption in captions:
             print(f"{caption.images[0]}\t{caption.caption}")
+
+
+def _load(arguments: argparse.Namespace, overrides: list[str]) -> "Captioning":
+    if arguments.run is None:
+        from jaxcap.inference.pretrained import load_pretrained
+
+        return load_pretrained(arguments.model, overrides, prompt=arguments.prompt)
+    if arguments.prompt is not None:
+        raise InputError("A run writes what it was trained to write. Leave out --prompt or --run.")
+    from jaxcap.inference.run import load_run
+
+    return load_run(arguments.run, overrides, trust_code=arguments.trust_code)
 
 
 def _is_override(word: str) -> bool:

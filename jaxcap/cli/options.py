@@ -41,7 +41,8 @@ def add_distinctiveness(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--distinctiveness",
         metavar="0..1",
-        help="for photos: from safe captions at 0 to distinctive ones at 1 (default: the run's)",
+        help="for photos: from safe captions at 0 to distinctive ones at 1 "
+        "(default: 0.5, or the run's)",
     )
 
 

@@ -10,7 +10,7 @@ import yaml
 from jaxcap.base.errors import InputError, suggest
 from jaxcap.base.files import PathLike, as_path, exists
 from jaxcap.base.ranges import NonNegative
-from jaxcap.config.schema import PAIR_DEFAULTS, Config, keys_that, own_terms
+from jaxcap.config.schema import FROM_SCRATCH, PAIR_DEFAULTS, Config, keys_that, own_terms
 from jaxcap.config.sources import Setting, read_layers, read_override
 from jaxcap.config.trust import STAGE_KEYS, import_code, import_code_of
 from jaxcap.config.values import is_whole_number, parse_value, without_none
@@ -226,6 +226,11 @@ def _parse_settings(settings: Mapping[str, Setting], types: Mapping[str, Any]) -
             if text is not None:
                 raise InputError(f"{place}: {key} is a section. Set a key such as {members[0]}.")
         else:
+            if key.startswith("model.") and "model.adapter_rank" in types:
+                own = ", ".join(known for known in types if known.startswith("model."))
+                raise InputError(
+                    f"{place}: the pretrained captioner has no {key}, only {own}. {FROM_SCRATCH}"
+                )
             namesakes = [known for known in types if known.endswith(f".{key.split('.')[-1]}")]
             raise InputError(f"{place}: unknown key {key}. {suggest(key, namesakes or types)}")
     return values

@@ -9,12 +9,13 @@ import flax.linen as nn
 
 from jaxcap.base.errors import InputError, suggest
 from jaxcap.base.imports import import_named, is_address
-from jaxcap.config.schema import LossConfig, ModelConfig, TrainConfig, entries_of, own_terms
+from jaxcap.config.schema import Config, LossConfig, ModelConfig, TrainConfig, entries_of, own_terms
 from jaxcap.config.values import is_parsable
 from jaxcap.losses.terms import Term
 from jaxcap.models.captioner import Captioner
 from jaxcap.models.change.captioner import ChangeCaptioner, ChangeEncoder
 from jaxcap.models.image.vsepp import VSEPP
+from jaxcap.models.pretrained.smolvlm import SmolVLMCaptioner
 
 # A change encoder stands for the captioner that joins it to the shared speaker.
 MODELS = {
@@ -26,6 +27,7 @@ MODELS = {
     "transformer": "jaxcap.models:TransformerCaptioner",
     "m2": "jaxcap.models:MeshedMemoryCaptioner",
     "vsepp": "jaxcap.models:VSEPP",
+    "pretrained": "jaxcap.models:SmolVLMCaptioner",
 }
 
 _NOT_OPTIONS = {"name", "parent", "vocabulary_size", "encoder"}
@@ -50,13 +52,20 @@ def is_retrieval(name: str) -> bool:
     return task_of(name) == "retrieval"
 
 
+def is_pretrained(name: str) -> bool:
+    """Whether the model brings its own tokenizer, from the checkpoint in `features.backbone`."""
+    return issubclass(_find(name), SmolVLMCaptioner)
+
+
 def images_per_example(name: str) -> int:
     return _outermost(_find(name)).images_per_example
 
 
 def options_of(name: str) -> dict[str, Option]:
     module = _find(name)
-    return _options(_outermost(module)) | _options(module)
+    options = _options(_outermost(module)) | _options(module)
+    implied = ("checkpoint", "revision") if is_pretrained(name) else ()
+    return {key: option for key, option in options.items() if key not in implied}
 
 
 def build_model(config: ModelConfig, vocabulary_size: int) -> Any:
@@ -65,6 +74,14 @@ def build_model(config: ModelConfig, vocabulary_size: int) -> Any:
         encoder = module(**_chosen(module, config.options))
         return ChangeCaptioner(vocabulary_size, encoder, **_chosen(ChangeCaptioner, config.options))
     return module(vocabulary_size, **config.options)
+
+
+def build_captioner(config: Config, vocabulary_size: int = 0, revision: str | None = None) -> Any:
+    """As `build_model`. A pretrained one is the backbone's other half, at the same `revision`."""
+    model = build_model(config.model, vocabulary_size)
+    if not is_pretrained(config.model.name):
+        return model
+    return model.clone(checkpoint=config.features.backbone, revision=revision)
 
 
 def terms_of(config: LossConfig) -> dict[str, Term]:

@@ -13,6 +13,7 @@ from jaxcap.datasets.tabular import Columns
 from jaxcap.scenes.settings import SceneSettings
 
 MAX_CAPTION_LENGTH = 512
+FROM_SCRATCH = "The small model that is trained from scratch is --config custom/from_scratch."
 # What these keys default to for a model of pairs.
 PAIR_DEFAULTS = {"train.identical_pairs": 0.03, "decode.no_change_threshold": 0.35}
 
@@ -181,7 +182,7 @@ class TrainConfig:
 
 @dataclass(frozen=True)
 class DecodeConfig:
-    method: Literal["greedy", "sample", "beam"] = "greedy"
+    method: Literal["greedy", "sample", "beam", "consensus"] = "greedy"
     max_length: CaptionLength | None = None  # None leaves room for the longest training caption.
     beam_size: Annotated[int, Range(1, 100)] = 3
     length_penalty: NonNegative = 0.0

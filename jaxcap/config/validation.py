@@ -5,16 +5,24 @@ from jaxcap.config import Config, flatten
 from jaxcap.config.registry import (
     build_model,
     images_per_example,
+    is_pretrained,
     is_retrieval,
     reward_of,
     terms_of,
 )
-from jaxcap.config.schema import keys_that
+from jaxcap.config.schema import FROM_SCRATCH, keys_that
 from jaxcap.datasets import Dataset
 from jaxcap.metrics import METRICS
 from jaxcap.metrics.names import RECALLS, quick_metrics
 
 _KINDS = {1: "single photos", 2: "before-and-after pairs"}
+_FIXED_BY_PRETRAINING = {
+    "data.verbatim": True,
+    "data.min_word_count": 1,
+    "features.stage": 4,
+    "features.image_height": 224,
+    "features.image_width": 224,
+}
 
 
 def check_config(config: Config, devices: int) -> None:
@@ -30,12 +38,31 @@ def check_config(config: Config, devices: int) -> None:
 def check_keys_fit_model(config: Config) -> None:
     """Refuses the keys that are for photos in a model of pairs, and the other way round."""
     name, values = config.model.name, flatten(config)
+    if is_pretrained(name):
+        _check_keys_fit_pretrained(config)
+    if config.decode.method == "consensus" and images_per_example(name) == 2:
+        raise InputError(f"decode.method=consensus is for models that caption photos, not {name}.")
     for key in keys_that("photos"):
         if values[key] and (is_retrieval(name) or images_per_example(name) == 2):
             raise InputError(f"{key} is for models that caption photos, not {name}. Leave it out.")
     for key in keys_that("pairs"):
         if values[key] and images_per_example(name) != 2:
             raise InputError(f"{key} is for models that caption pairs, not {name}. Leave it out.")
+
+
+def _check_keys_fit_pretrained(config: Config) -> None:
+    if config.features.path is not None:
+        raise InputError(
+            "The pretrained captioner reads photos with its own vision tower, and cannot use the "
+            f"precomputed features in features.path. {FROM_SCRATCH}"
+        )
+    values = flatten(config)
+    for key, needed in _FIXED_BY_PRETRAINING.items():
+        if values[key] != needed:
+            raise InputError(
+                f"The pretrained captioner brings its own tokenizer and image size, so it cannot "
+                f"use {key}={str(values[key]).lower()}. {FROM_SCRATCH}"
+            )
 
 
 def check_best_metric(config: Config, dataset: Dataset) -> None:

@@ -3,12 +3,12 @@
 Shapes: B examples, K captions of each, L = max_length + 1 tokens, V words.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
 from jaxcap.text.tokenizing import SpecialIds
@@ -62,8 +62,8 @@ def allowed_tokens(
     positions: jax.Array, vocabulary_size: int, special: SpecialIds = WORD_IDS
 ) -> jax.Array:
     """`[..., V]`: what a caption may hold at `positions [...]`. It has a word before its end."""
-    ids = jnp.arange(vocabulary_size)
-    is_word = functools.reduce(jnp.logical_and, (ids != own for own in special.all))
+    ids = np.arange(vocabulary_size)
+    is_word = ~np.isin(ids, special.all)
     return is_word | ((ids == special.end) & (positions[..., None] > 0))
 
 

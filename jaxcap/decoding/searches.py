@@ -18,6 +18,7 @@ from jaxcap.text.tokenizing import SpecialIds
 from jaxcap.text.vocabulary import WORD_IDS
 
 _BLOCK = 64
+_PLAUSIBLE = 20  # Tokens at each position.
 
 
 def greedy_search(
@@ -44,6 +45,29 @@ def sample(
     def draw(scores: jax.Array, position: jax.Array) -> jax.Array:
         step_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, position)
         return jax.vmap(jax.random.categorical)(step_keys, scores / temperature)
+
+    return _search(step, cache, max_length, special, draw)
+
+
+def draw_candidates(
+    step: Step,
+    cache: Any,
+    max_length: int,
+    key: jax.Array,
+    temperature: float = 1.0,
+    *,
+    special: SpecialIds = WORD_IDS,
+) -> Hypotheses:
+    """The greedy caption, and then samples of plausible tokens for the rest of the cache's room.
+
+    All examples share the `key`, so an example's candidates follow from itself alone.
+    """
+
+    def draw(scores: jax.Array, position: jax.Array) -> jax.Array:
+        scores, tokens = _top_k(scores, min(_PLAUSIBLE, scores.shape[-1]))
+        noise = jax.random.gumbel(jax.random.fold_in(key, position), scores.shape[1:]).at[0].set(0)
+        chosen = (scores / temperature + noise).argmax(-1, keepdims=True)
+        return jnp.take_along_axis(tokens, chosen, axis=-1)[..., 0]
 
     return _search(step, cache, max_length, special, draw)
 

@@ -19,6 +19,11 @@ class FeatureStatistics:
     scale: np.ndarray  # [C]
 
     @classmethod
+    def none(cls) -> Self:
+        """Those that leave any features as they are."""
+        return cls(np.zeros(1, np.float32), np.ones(1, np.float32))
+
+    @classmethod
     def measure(cls, blocks: Iterable[np.ndarray]) -> Self:
         """The statistics of all the vectors in arrays `[..., C]`."""
         count, total, squares = 0, np.float64(0), np.float64(0)

@@ -17,7 +17,7 @@ from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.models import DUDAEncoder, MVAMEncoder, VACCEncoder
 from jaxcap.models.change.captioner import ChangeCaptioner
 from jaxcap.text.verbatim import split_verbatim, with_characters
-from jaxcap.text.vocabulary import padded_captions
+from jaxcap.text.vocabulary import Vocabulary, padded_captions
 
 _THREE = ("before", "difference", "after")
 _VECTOR_NAMES = {
@@ -39,23 +39,33 @@ def read_attention(
     model: CaptionModel, groups: Features, captions: Sequence[str]
 ) -> list[Attention]:
     """The attention behind the caption of each first member of `groups [N, S, I]`."""
-    config = model.config
-    # A second pass through the tokenizer could split the model's words differently.
-    pieces = [split_verbatim(c) if config.data.verbatim else c.split(" ") for c in captions]
-    if model.vocabulary.by_characters:
-        pieces = list(map(with_characters, pieces))
-    length = config.decode.longest_caption
-    pieces = [own[:length] for own in pieces]
-    tokens = padded_captions([model.vocabulary.encode(own) for own in pieces], length + 1)
+    length, special = model.config.decode.longest_caption, model.tokenizer.special
+    split = [_words_and_tokens(model, caption) for caption in captions]
+    ids = [[token for _, own in words for token in own][:length] for words in split]
+    tokens = padded_captions(ids, length + 1, special)
     found = jax.device_get(jax.jit(functools.partial(_replay, model))(model.params, groups, tokens))
 
     results = []
-    for place, own in enumerate(pieces):
+    for place, words in enumerate(split):
+        # A word is shown with the attention behind its first token.
+        firsts = np.cumsum([0, *(len(own) for _, own in words)])[:-1]
+        firsts = firsts[firsts < length]
         arrays = {name: np.nan_to_num(found[name][place].astype(np.float32)) for name in found}
-        arrays = _drawable(arrays, groups.take(np.asarray(place)), len(own))
+        arrays = _drawable(arrays, groups.take(np.asarray(place)), firsts)
         names = _vector_names(model, arrays["vectors"].shape[1]) if "vectors" in arrays else []
-        results.append(Attention([piece.strip() for piece in own], arrays, names))
+        shown = [word.strip() for word, _ in words[: len(firsts)]]
+        results.append(Attention(shown, arrays, names))
     return results
+
+
+def _words_and_tokens(model: CaptionModel, caption: str) -> list[tuple[str, list[int]]]:
+    if not isinstance(tokenizer := model.tokenizer, Vocabulary):
+        return [(word, tokenizer.tokenize(word)) for word in caption.split()]
+    # A second pass through the tokenizer could split the model's words differently.
+    words = split_verbatim(caption) if model.config.data.verbatim else caption.split(" ")
+    if tokenizer.by_characters:
+        words = with_characters(words)
+    return [(word, tokenizer.encode([word])) for word in words]
 
 
 @in_full_float32
@@ -64,7 +74,7 @@ def _replay(
 ) -> dict[str, jax.Array]:
     module, variables = model.module, {"params": params}
     encoding = model.encode_targets(params, groups)
-    previous = previous_tokens(tokens)
+    previous = previous_tokens(tokens, model.tokenizer.special)
     decoded: Any = module.apply(variables, encoding, previous[:, None], method="decode")
 
     found = _named(encoding.attention, _OF_IMAGES, least_axes=2)
@@ -85,22 +95,27 @@ def _named(
     }
 
 
-def _drawable(arrays: dict[str, np.ndarray], group: Features, words: int) -> dict[str, np.ndarray]:
-    """Shapes one example's arrays as they are stored. A user's model may give others any name."""
+def _drawable(
+    arrays: dict[str, np.ndarray], group: Features, words: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Shapes one example's arrays as they are stored. A user's model may give others any name.
+
+    `words` are the places of the tokens to show.
+    """
     size, images, *grid = group.mask.shape
     kept = {}
     if "cycle" in arrays:
-        kept["cycle"] = arrays["cycle"][:words]
+        kept["cycle"] = arrays["cycle"][words]
     if "vectors" in arrays and arrays["vectors"].ndim == 2:
-        kept["vectors"] = arrays["vectors"][:words]
+        kept["vectors"] = arrays["vectors"][words]
     if images == 2:
         gates = {name: arrays[name] for name in ("before", "after") if name in arrays}
         return kept | (gates if [gate.ndim for gate in gates.values()] == [2, 2] else {})
 
     if "regions" in arrays:
-        arrays = arrays | {"regions": arrays["regions"][:words]}
+        arrays = arrays | {"regions": arrays["regions"][words]}
     size = min(size, len(arrays.get("similarity", ())))  # Word contrast may have seen more.
-    for name, first in {"distinctive": (), "similarity": (size,), "regions": (words,)}.items():
+    for name, first in {"distinctive": (), "similarity": (size,), "regions": words.shape}.items():
         shapes = [(*first, grid[0] * grid[1]), (*first, *grid)]
         if name in arrays and arrays[name].shape in shapes:
             kept[name] = arrays[name].reshape(*first, *grid)

@@ -1,7 +1,7 @@
 """Captioning any number of files, a chunk at a time.
 
-Each chunk's captions are kept in the cache under a name made of all that decides them. That is
-how work resumes after a kill, and how a changed run, decoding or file is noticed.
+Each chunk's candidate captions are kept in the cache under a name made of all that decides
+them. That is how work resumes after a kill, and how a changed run or file is noticed.
 """
 
 import contextlib
@@ -20,7 +20,9 @@ from jaxcap.base.errors import InputError
 from jaxcap.base.files import absolute, read_json, write_text
 from jaxcap.base.progress import progress_bar
 from jaxcap.batches.search import nearest_neighbours
+from jaxcap.decoding.consensus import Sentence
 from jaxcap.features.grids import FeatureStore
+from jaxcap.features.shards import StoredFeatures
 from jaxcap.features.source import Entry, contents_of
 from jaxcap.features.store import Store, key_of
 from jaxcap.inference.bulk_input import BulkInput
@@ -35,9 +37,8 @@ Example = tuple[Entry, ...]
 
 
 class _Outcome(NamedTuple):
-    caption: str
+    candidates: list[Sentence]
     error: str | None
-    probability: float | None = None
 
 
 class _Inputs(NamedTuple):
@@ -60,13 +61,35 @@ class BulkCaptioner:
         with _progress_folder(out) as (folder, store_root):
             store = Store(key_of(self._source), store_root)
             outcomes = self._resume(list(examples.values()), folder, store)
+            sentences = iter(self._choose(list(examples.values()), outcomes, store))
         errors = [outcome.error for outcome in outcomes if outcome.error]
         if len(errors) == len(outcomes):
             raise _nothing_readable(bulk, errors[0])
         for error in errors:
             logger.warning("Skipped: %s", error)
-        outcome_of = dict(zip(examples, outcomes, strict=True))
-        return [Caption(row.addresses, *outcome_of[row.addresses]) for row in bulk.rows]
+        captions = {}
+        for addresses, (_, error) in zip(examples, outcomes, strict=True):
+            text, probability = ("", None) if error else next(sentences)[:2]
+            captions[addresses] = Caption(addresses, text, error, probability)
+        return [captions[row.addresses] for row in bulk.rows]
+
+    def _choose(
+        self, examples: Sequence[Example], outcomes: Sequence[_Outcome], store: Store
+    ) -> list[Sentence]:
+        """A sentence for each example without an error."""
+        sound = [place for place, outcome in enumerate(outcomes) if not outcome.error]
+        groups = np.arange(len(sound)).reshape(-1, 1, 1)
+        if sound and self._model.group_contrast:
+            photos = [examples[place][0] for place in sound]
+            groups = self._groups(store.get(self._source, photos).features)
+        sentences = self._model.choose([outcomes[place].candidates for place in sound], groups)
+        self._model.warn_of_cuts(sentences)
+        return sentences
+
+    def _groups(self, features: StoredFeatures) -> np.ndarray:
+        pooled = self._model.statistics.standardise(features.means(range(len(features))))
+        neighbours = nearest_neighbours(pooled, self._model.neighbours_needed)
+        return self._model.groups(np.arange(len(features))[:, None], neighbours)
 
     def _resume(self, examples: Sequence[Example], folder: Path, store: Store) -> list[_Outcome]:
         chunks = self._name_chunks(examples, folder)
@@ -76,7 +99,7 @@ class BulkCaptioner:
             logger.info("%d of %d are captioned already.", done, len(examples))
         if done < len(examples):
             inputs_of: Callable[[range], _Inputs] = functools.partial(self._alone, examples, store)
-            if self._model.neighbours_needed:
+            if self._model.neighbours_seen:
                 inputs_of = self._among_neighbours(examples, store)
             with progress_bar("Captioning", len(examples), "example", initial=done) as bar:
                 for file, places in chunks.items():
@@ -90,7 +113,7 @@ class BulkCaptioner:
         contents_of([image for own in examples for image in own])  # In threads.
         stamps = [[(image.address, image.content) for image in own] for own in examples]
         # Any photo may be any other's neighbour.
-        others = stamps if self._model.neighbours_needed else []
+        others = stamps if self._model.neighbours_seen else []
         shared = fingerprint([self._model.fingerprint(), key_of(self._source), others])
         chunks = {}
         for start in range(0, len(examples), EXAMPLES_PER_CHUNK):
@@ -109,7 +132,7 @@ class BulkCaptioner:
             for place, outcome in zip(chunks[file], _read_chunk(file), strict=True)
             if outcome.error and not any(map(Entry.fault, examples[place]))
         }
-        if mended and self._model.neighbours_needed:
+        if mended and self._model.neighbours_seen:
             mended = kept
         if stale := (kept - set(chunks)) | mended:
             logger.info(
@@ -131,29 +154,24 @@ class BulkCaptioner:
         self, examples: Sequence[Example], store: Store
     ) -> Callable[[range], _Inputs]:
         """Stores all photos' features first, since each one's neighbours may be anywhere."""
-        model, photos = self._model, [photo for (photo,) in examples]
+        photos = [photo for (photo,) in examples]
         features, faults = store.get(self._source, photos, skip_broken=True)
         is_sound = np.array([place not in faults for place in range(len(photos))])
-        groups = np.zeros((0, 1, 1), int)
-        if is_sound.any():
-            pooled = model.statistics.standardise(features.means(range(len(features))))
-            neighbours = nearest_neighbours(pooled, model.neighbours_needed)
-            groups = model.groups(np.arange(len(features))[:, None], neighbours)
+        groups = self._groups(features) if is_sound.any() else np.zeros((0, 1, 1), int)
         row_of = np.cumsum(is_sound) - 1
         return lambda places: _Inputs(
             features, groups[row_of[places][is_sound[places]]], list(map(faults.get, places))
         )
 
     def _describe(self, inputs: _Inputs, first_place: int, total: int) -> list[_Outcome]:
-        sentences = []
+        proposed = []
         if count := len(inputs.groups):
             # A short chunk is filled up to the others' batch, or it would be compiled anew.
-            batch = min(self._model.config.decode.batch_size, EXAMPLES_PER_CHUNK, total)
+            batch = min(self._model.batch_size, EXAMPLES_PER_CHUNK, total)
             groups = inputs.groups[np.arange(max(count, batch)) % count]
-            sentences = self._model.generate(inputs.features, groups, first_place)[:count]
-        self._model.warn_of_cuts(sentences)
-        sound = (_Outcome(text, None, probability) for text, probability, _ in sentences)
-        return [_Outcome("", error) if error else next(sound) for error in inputs.errors]
+            proposed = self._model.propose(inputs.features, groups, first_place)[:count]
+        sound = iter(proposed)
+        return [_Outcome([] if error else next(sound), error) for error in inputs.errors]
 
 
 @contextlib.contextmanager
@@ -174,7 +192,10 @@ def _progress_folder(out: Path) -> Iterator[tuple[Path, Path | None]]:
 
 
 def _read_chunk(file: Path) -> list[_Outcome]:
-    return [_Outcome(*outcome) for outcome in read_json(file)]
+    return [
+        _Outcome([Sentence(*each) for each in candidates], error)
+        for candidates, error in read_json(file)
+    ]
 
 
 def _nothing_readable(bulk: BulkInput, first_error: str) -> InputError:

@@ -8,7 +8,7 @@ import functools
 import hashlib
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Protocol, Self
 
 import jax
 import jax.numpy as jnp
@@ -18,12 +18,15 @@ from jaxcap import decoding
 from jaxcap.base.cache import fingerprint
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import exists
-from jaxcap.base.progress import progress_bar
+from jaxcap.base.progress import progress_bar, say_once
 from jaxcap.batches.search import nearest_neighbours
 from jaxcap.config import Config, DecodeConfig
-from jaxcap.config.registry import build_model
+from jaxcap.config.registry import build_captioner, is_pretrained
+from jaxcap.decoding import consensus
 from jaxcap.decoding.common import Hypotheses, Step, previous_tokens
+from jaxcap.decoding.consensus import Sentence
 from jaxcap.decoding.no_change import unless_unchanged, wording_probabilities
+from jaxcap.decoding.searches import draw_candidates
 from jaxcap.devices import parallel
 from jaxcap.devices.precision import in_full_float32
 from jaxcap.features.grids import Features, FeatureStore
@@ -33,10 +36,12 @@ from jaxcap.features.source import FeatureSource, read_all
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.inference.captions import Caption, GroupedImages
 from jaxcap.inference.word_spotter import WordContrast, WordSpotter
+from jaxcap.metrics.names import SCORED_NEIGHBOURS
 from jaxcap.models import Captioner, Encoding, Inputs
-from jaxcap.models.captioner import with_frozen
+from jaxcap.models.captioner import frozen_record, with_frozen, without_frozen
 from jaxcap.runs.folder import RunFolder
-from jaxcap.text.vocabulary import Vocabulary, padded_captions
+from jaxcap.text.tokenizing import Tokenizer
+from jaxcap.text.vocabulary import padded_captions
 
 logger = logging.getLogger(__name__)
 
@@ -44,12 +49,8 @@ logger = logging.getLogger(__name__)
 _MOST_AT_ONCE = 4096  # Beyond that, the images of feature files would fill the memory.
 # Fewer examples than `decode.batch_size` are padded to one of these, or each count would compile.
 _SMALL_BATCHES = (1, 16)
-
-
-class Sentence(NamedTuple):
-    text: str
-    probability: float
-    is_cut: bool = False  # It reached `decode.max_length`.
+# Their candidates already keep a processor busy, and a larger batch waits for its longest one.
+_CONSENSUS_BATCH_ON_CPU = 4
 
 
 class WordRule(Protocol):
@@ -70,22 +71,26 @@ class CaptionModel:
       params: Training has none yet, and supplies each step's through `with_params`.
       open_source: Makes what reads a user's images. It is called when the first is given.
       rules: Applied in order, each around those before it.
+      revision: The Hub's commit of a pretrained model.
       no_change: The ways to say that nothing changed, for `decode.no_change_threshold`.
     """
 
     def __init__(
         self,
         config: Config,
-        vocabulary: Vocabulary,
+        tokenizer: Tokenizer,
         statistics: FeatureStatistics,
         params: Any = None,
         *,
         open_source: Callable[[], FeatureSource] | None = None,
         rules: Sequence[WordRule] = (),
         no_change: Sequence[str] = (),
+        revision: str | None = None,
     ):
-        self.config, self.vocabulary, self.statistics = config, vocabulary, statistics
-        self.module: Captioner = build_model(config.model, len(vocabulary))
+        self.config, self.tokenizer, self.statistics = config, tokenizer, statistics
+        self.module: Captioner = build_captioner(config, len(tokenizer), revision)
+        is_raw = self.module.reads_raw_features
+        self.input_statistics = FeatureStatistics.none() if is_raw else statistics
         self.params = None if params is None else with_frozen(self.module, params)
         self.rules, self.no_change = tuple(rules), no_change
         self._open_source = open_source or functools.partial(open_features, config)
@@ -100,7 +105,7 @@ class CaptionModel:
         """`config` is the run's, or differs from it in the decoding or the place of its data."""
         folder.check_same_frozen(config)
         rules, no_change = [], folder.read_no_change()
-        if config.decode.distinctiveness:
+        if config.decode.distinctiveness and not is_pretrained(config.model.name):
             if not exists(folder.spotter_file):
                 raise folder.lacks(folder.spotter_file, "distinctiveness")
             rules = [
@@ -118,9 +123,10 @@ class CaptionModel:
             folder.warn_of_other_code(source.origin)
             return source
 
-        vocabulary, statistics = folder.read_vocabulary(), folder.read_statistics()
+        tokenizer, statistics = folder.read_tokenizer(config), folder.read_statistics()
         options: dict[str, Any] = {"rules": rules, "no_change": no_change or ()}
-        return cls(config, vocabulary, statistics, params, open_source=open_source, **options)
+        options["revision"] = folder.revision_of(config)
+        return cls(config, tokenizer, statistics, params, open_source=open_source, **options)
 
     def with_params(self, params: Any) -> Self:
         """A copy that shares the compiled programs."""
@@ -133,14 +139,17 @@ class CaptionModel:
         return self._open_source()
 
     def fingerprint(self) -> str:
-        """Of all that decides a caption, besides the images."""
+        """Of all that decides what `propose` gives, besides the images."""
         weights, config = hashlib.sha256(), self.config
-        for array in (*jax.tree.leaves((self.params, self.rules)), *vars(self.statistics).values()):
+        trained = without_frozen(self.module, self.params)
+        for array in (*jax.tree.leaves((trained, self.rules)), *vars(self.statistics).values()):
             weights.update(np.asarray(array).tobytes())
-        words = [self.vocabulary.words, self.no_change]
+        words = [getattr(self.tokenizer, "words", None), self.no_change]
         decode = vars(config.decode) | {"batch_size": None}
+        if is_pretrained(config.model.name):
+            del decode["distinctiveness"]
         settings = [repr(config.model), config.data.group_size, decode, config.seed]
-        return fingerprint([weights.hexdigest(), words, settings])
+        return fingerprint([weights.hexdigest(), frozen_record(self.module), words, settings])
 
     def caption(self, *images: Any) -> list[Caption]:
         """Describes a before and an after image, or any number of photos.
@@ -167,7 +176,12 @@ class CaptionModel:
                 f"Use --input and --out, or name one image, as in {entries[0].address}."
             )
         height = self.source.shape[0] or self.config.features.max_regions  # One shape to compile.
-        features = Features.stack(list(read_all(self.source, entries)), height)
+        read = []
+        with progress_bar("Reading images", len(entries), "image", transient=True) as bar:
+            for image in read_all(self.source, entries):
+                read.append(image)
+                bar.update()
+        features = Features.stack(read, height)
         rows = np.arange(len(entries)).reshape(-1, count)
         pooled = self.statistics.standardise(features.pooled())[rows[:, 0]]
         groups = self.groups(rows, nearest_neighbours(pooled, self.neighbours_needed))
@@ -183,8 +197,24 @@ class CaptionModel:
 
     @property
     def neighbours_needed(self) -> int:
-        """How many similar photos each one is contrasted with, by the module or by a rule."""
+        """How many similar photos each one is contrasted with, in `propose` or in `choose`."""
+        return max(self.neighbours_seen, SCORED_NEIGHBOURS if self.group_contrast else 0)
+
+    @property
+    def neighbours_seen(self) -> int:
+        """How many of them `propose` needs, for the module or for a rule."""
         return max([self._seen_together - 1, *(rule.neighbours for rule in self.rules)])
+
+    @property
+    def group_contrast(self) -> float:
+        """Its strength. A model with a vocabulary of its own has word contrast, which is a rule."""
+        settings = self.config.decode
+        if not (is_pretrained(self.config.model.name) and settings.distinctiveness):
+            return 0
+        if settings.method != "consensus":
+            say_once(logger, "Only decode.method=consensus contrasts photos, so this does not.")
+            return 0
+        return settings.distinctiveness
 
     @property
     def _seen_together(self) -> int:
@@ -194,31 +224,50 @@ class CaptionModel:
         """`[N, S, I]`, from each example's `rows [N, I]` and its neighbours' places `[N, ?]`."""
         return np.concatenate([rows[:, None], rows[neighbours[:, : self.neighbours_needed]]], 1)
 
-    def generate(
+    def generate(self, store: FeatureStore, groups: np.ndarray) -> list[Sentence]:
+        """One sentence for the first member of each of `groups [N, S, I]`, rows of `store`."""
+        return self.choose(self.propose(store, groups), groups)
+
+    def propose(
         self, store: FeatureStore, groups: np.ndarray, first_place: int = 0
-    ) -> list[Sentence]:
-        """One sentence for the first member of each of `groups [N, S, I]`, rows of `store`.
+    ) -> list[list[Sentence]]:
+        """The candidates for any part of the groups: one each, or several for a consensus.
 
         A sample's random key follows from its place, counted from `first_place`.
         """
         weights = parallel.replicate((self.params, self.rules), self._devices)
-        count, most, end = len(groups), self.config.decode.batch_size, self.vocabulary.special.end
-        size = min([most, *(size for size in _SMALL_BATCHES if size >= count)])
-        sentences: list[Sentence] = []
+        groups, count = groups[:, : 1 + self.neighbours_seen], len(groups)
+        size = min([self.batch_size, *(size for size in _SMALL_BATCHES if size >= count)])
+        candidates: list[list[Sentence]] = []
         with progress_bar("Captioning", count, "example", transient=True) as bar:
             for places, real in parallel.even_batches(count, size, self._devices, pad=True):
                 batch = (store.take(groups[places]), first_place + places)
                 tokens, log_probabilities = self._generate_in_parallel(weights, batch)
-                sentences += [
-                    Sentence(self.vocabulary.decode(own), probability, end not in own[:-1])
-                    for own, probability in zip(
-                        tokens[:real].tolist(),
-                        np.exp(log_probabilities[:real], dtype=float).tolist(),
-                        strict=True,
-                    )
-                ]
+                probabilities = np.exp(log_probabilities[:real], dtype=float)
+                for own in zip(tokens[:real].tolist(), probabilities.tolist(), strict=True):
+                    candidates.append(list(map(self._sentence, *own)))
                 bar.update(real)
-        return sentences
+        return candidates
+
+    def choose(
+        self, candidates: Sequence[Sequence[Sentence]], groups: np.ndarray
+    ) -> list[Sentence]:
+        """Takes the candidates of all the groups, since each one's choice depends on others'."""
+        rows = groups[:, : 1 + SCORED_NEIGHBOURS, 0]
+        place_of = np.zeros(rows.max(initial=0) + 1, int)
+        place_of[rows[:, 0]] = np.arange(len(rows))
+        return consensus.choose(candidates, place_of[rows[:, 1:]], self.group_contrast)
+
+    @property
+    def batch_size(self) -> int:
+        settings = self.config.decode
+        if settings.method == "consensus" and jax.default_backend() == "cpu":
+            return min(settings.batch_size, _CONSENSUS_BATCH_ON_CPU)
+        return settings.batch_size
+
+    def _sentence(self, tokens: list[int], probability: float) -> Sentence:
+        is_cut = self.tokenizer.special.end not in tokens[:-1]
+        return Sentence(self.tokenizer.decode(tokens), probability, is_cut)
 
     def warn_of_cuts(self, sentences: Sequence[Sentence], kind: str = "captions") -> None:
         if cut := sum(sentence.is_cut for sentence in sentences):
@@ -232,8 +281,8 @@ class CaptionModel:
 
     def _as_tokens(self, wordings: Sequence[str]) -> np.ndarray | None:
         """`[K, T]`: each wording that the model can write, once. None if the search decides."""
-        settings, special = self.config.decode, self.vocabulary.special
-        encoded = dict.fromkeys(tuple(self.vocabulary.tokenize(text)) for text in wordings)
+        settings, special = self.config.decode, self.tokenizer.special
+        encoded = dict.fromkeys(tuple(self.tokenizer.tokenize(text)) for text in wordings)
         usable = [
             w
             for w in encoded
@@ -250,7 +299,7 @@ class CaptionModel:
         self, params: Any, features: Features, group_size: int, precision: str = "float32"
     ) -> Encoding:
         """Encodes features of `[N·S, I]`, in which the members of a group are adjacent."""
-        inputs = Inputs.of(features, self.statistics, group_size, precision)
+        inputs = Inputs.of(features, self.input_statistics, group_size, precision)
         return self.module.apply({"params": params}, inputs, method="encode")  # type: ignore[return-value]
 
     def encode_targets(self, params: Any, groups: Features) -> Encoding:
@@ -286,38 +335,44 @@ class CaptionModel:
     def _search(
         self, step: Step, cache: Any, settings: DecodeConfig, keys: jax.Array
     ) -> Hypotheses:
-        length, special = settings.longest_caption, self.vocabulary.special
+        length, special = settings.longest_caption, self.tokenizer.special
         if settings.method == "beam":
             return decoding.beam_search(
                 step, cache, length, settings.length_penalty, special=special
             )
+        if settings.method == "consensus":
+            key = jax.random.key(self.config.seed)
+            return draw_candidates(step, cache, length, key, settings.temperature, special=special)
         if settings.method == "sample":
             return decoding.sample(step, cache, length, keys, settings.temperature, special=special)
         return decoding.greedy_search(step, cache, length, special=special)
 
     def probabilities(self, params: Any, encoding: Encoding, wordings: jax.Array) -> jax.Array:
         """`[N, K]`: how likely each of `wordings [K, T]` is for each example."""
-        count, special = len(jax.tree.leaves(encoding)[0]), self.vocabulary.special
+        count, special = len(jax.tree.leaves(encoding)[0]), self.tokenizer.special
         previous = jnp.broadcast_to(previous_tokens(wordings, special), (count, *wordings.shape))
         decoded: Any = self.module.apply({"params": params}, encoding, previous, method="decode")
         return wording_probabilities(decoded.logits, wordings, special.pad)
 
     def _generate(self, weights: Any, batch: tuple[Features, jax.Array]) -> Hypotheses:
         (params, rules), (groups, places), settings = weights, batch, self.config.decode
-        count = settings.beam_size if settings.method == "beam" else 1
+        count = settings.beam_size if settings.method in ("beam", "consensus") else 1
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(self.config.seed), places)
         encoding = self.encode_targets(params, groups)
         step, cache = self._start(params, encoding, settings, count)
         for rule in rules:
             step, cache = rule.wrap(step, cache, groups, params)
-        best = jax.tree.map(lambda x: x[:, 0], self._search(step, cache, settings, keys))
-        if self._no_change is None:
-            return best
-        wordings, pairs = jnp.asarray(self._no_change), groups.values[:, 0]
-        is_identical = (pairs[:, 0] == pairs[:, 1]).reshape(len(pairs), -1).all(-1)
-        probabilities = self.probabilities(params, encoding, wordings)
-        threshold, pad = settings.no_change_threshold, self.vocabulary.special.pad
-        return unless_unchanged(best, wordings, probabilities, threshold, is_identical, pad)
+        found = self._search(step, cache, settings, keys)
+        if settings.method == "consensus":
+            return found
+        best = jax.tree.map(lambda x: x[:, 0], found)
+        if self._no_change is not None:
+            wordings, pairs = jnp.asarray(self._no_change), groups.values[:, 0]
+            is_identical = (pairs[:, 0] == pairs[:, 1]).reshape(len(pairs), -1).all(-1)
+            probabilities = self.probabilities(params, encoding, wordings)
+            threshold, pad = settings.no_change_threshold, self.tokenizer.special.pad
+            best = unless_unchanged(best, wordings, probabilities, threshold, is_identical, pad)
+        return jax.tree.map(lambda x: x[:, None], best)
 
 
 def _map_kernels(function: Callable[[jax.Array], jax.Array], params: Any) -> Any:

@@ -15,6 +15,7 @@ from jaxcap.base.files import read_json, write_json
 from jaxcap.batches.groups import Similarity, by_features
 from jaxcap.config import DecodeConfig
 from jaxcap.datasets import SPLITS
+from jaxcap.decoding.consensus import Sentence
 from jaxcap.devices import hosts
 from jaxcap.features.grids import FeatureStore
 from jaxcap.features.split import Split
@@ -152,11 +153,12 @@ class Evaluator:
         split = self.split
         own = hosts.share_of(len(self.rows))
         model = self._model.with_params(params)
-        sentences = model.generate(self._features, self.rows[own], own.start)
+        proposed = hosts.gather(model.propose(self._features, self.rows[own], own.start))
+        candidates = [[Sentence(*each) for each in some] for some in itertools.chain(*proposed)]
+        sentences = model.choose(candidates, self.rows)
         if intervals:  # Early in training, long captions are no news.
             model.warn_of_cuts(sentences, f"{split.name} captions")
-        captions = itertools.chain(*hosts.gather([sentence.text for sentence in sentences]))
-        predictions = {e.id: caption for e, caption in zip(split.examples, captions, strict=True)}
+        predictions = {e.id: own.text for e, own in zip(split.examples, sentences, strict=True)}
         judged = [name for name in metrics or () if name in NEED_JUDGE]
         others = None if metrics is None else [name for name in metrics if name not in judged]
         parts = []

@@ -5,7 +5,6 @@ import functools
 import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from jaxcap.base.cache import fingerprint, use_compilation_cache
 from jaxcap.base.errors import InputError
@@ -21,11 +20,8 @@ from jaxcap.devices import hosts
 from jaxcap.features.opening import OpenedData, open_data
 from jaxcap.features.precomputed import is_precomputed
 from jaxcap.features.prepared import PreparedDataset
-from jaxcap.inference.bulk import BulkCaptioner
-from jaxcap.inference.bulk_input import read_input
-from jaxcap.inference.bulk_output import BulkOutput, check_output
 from jaxcap.inference.caption_model import CaptionModel
-from jaxcap.inference.captions import Caption
+from jaxcap.inference.captioning import Captioning
 from jaxcap.inference.evaluation import Evaluation, Evaluator, result_files
 from jaxcap.inference.judge import Judge, open_judge
 from jaxcap.inference.retriever import Retriever, open_similarity, similarity_of
@@ -34,15 +30,12 @@ from jaxcap.metrics.names import NEED_JUDGE, check_metrics
 from jaxcap.runs.folder import RunFolder
 from jaxcap.runs.precedent import RunSplit
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 logger = logging.getLogger(__name__)
 
 _OTHER_DATA = ("data.path", "data.scenes.", "features.path")  # Than `data.prepared` holds.
 
 
-class Run:
+class Run(Captioning):
     """The best checkpoint of a run folder. Made by `load_run` and `fit`."""
 
     def __init__(self, folder: RunFolder, config: Config, overridden: Collection[str] = ()):
@@ -59,54 +52,6 @@ class Run:
                 "photos for a captioner whose data.groups names it."
             )
         return CaptionModel.of_run(self._folder, self.config, self._params)
-
-    def caption(self, *images: Any) -> list[Caption]:
-        """Describes a before and an after image, or any number of photos.
-
-        Each is a path, a Pillow image, an array or a file's bytes.
-        """
-        return self.model.caption(*images)
-
-    def figure(self, *images: Any) -> "Figure":
-        """The captions that `caption` gives, drawn with what the model attended to."""
-        return self.caption_and_draw(images)[1]
-
-    def caption_and_draw(self, images: Sequence[Any]) -> tuple[list[Caption], "Figure"]:
-        from jaxcap.inference.examples import draw_captions
-
-        captions = self.model.caption_read(read := self.model.read(images))
-        texts = [caption.caption for caption in captions]
-        # A file of features may hold several images, and has no pixels to show.
-        pixels = dict(zip(read.images, images, strict=False))
-        return captions, draw_captions(self.model, *read, texts, pixels)
-
-    def caption_all(
-        self, table_or_folder: PathLike, out: PathLike, *, overwrite: bool = False
-    ) -> list[Caption]:
-        """Describes all that a table, a folder or a feature file holds, and writes the file `out`.
-
-        That is `.csv`, which keeps a table's columns, or `.json` in COCO's results format. Called
-        again with the same `out`, it does only what is unfinished or has changed. Without
-        `overwrite`, it replaces no file but its own unedited output.
-
-        Returns:
-          A caption for each row. One whose file is missing or broken is empty, with an `error`.
-        """
-        path, out = as_path(table_or_folder), as_path(out)
-        check_output(out, path, self.config.data.path)
-        # The headers of the training table need not be those of this one.
-        columns = [self.config.data.columns]
-        if Columns() != columns[0] == self._folder.config.data.columns:
-            columns.append(Columns())
-        count = self.model.module.images_per_example
-        bulk = read_input(path, self.model.source, count, columns, self._encoding_of_input)
-        output = BulkOutput(out, bulk, run=self.path, overwrite=overwrite)
-        captions = BulkCaptioner(self.model)(bulk, out)
-        output.write(captions)
-        failed = sum(bool(caption.error) for caption in captions)
-        skipped = f", and skipped {failed:,} with a missing or broken file" if failed else ""
-        logger.info("Captioned %s into %s%s.", f"{len(captions) - failed:,}", out, skipped)
-        return captions
 
     def evaluate(
         self,
@@ -199,10 +144,12 @@ class Run:
             return self._folder.groups_source(self.config)
         return as_path(str(groups))
 
-    @property
-    def _encoding_of_input(self) -> str | None:
-        """Only one that is stated now: the training table's says nothing of another table."""
-        return self.config.data.encoding if "data.encoding" in self._overridden else None
+    def _table_format(self) -> tuple[list[Columns], str | None]:
+        """The training table's headers and encoding need not be those of another table."""
+        columns, encoding = super()._table_format()
+        if Columns() != columns[0] == self._folder.config.data.columns:
+            columns.append(Columns())
+        return columns, encoding if "data.encoding" in self._overridden else None
 
     def _results_folder(self, opened: OpenedData) -> Path:
         def conditions(config: Config, annotations: str) -> str:

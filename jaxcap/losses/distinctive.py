@@ -3,10 +3,9 @@
 Shapes: B photos or captions, S photos in a group, J candidates, T tokens, V words, D width.
 """
 
-import functools
-
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxcap.text.tokenizing import SpecialIds
 from jaxcap.text.vocabulary import WORD_IDS
@@ -18,8 +17,7 @@ def distinctive_words(word_sets: jax.Array, special: SpecialIds = WORD_IDS) -> j
     Takes and returns booleans `[..., S, V]`. Special and unknown tokens never count.
     """
     is_unique = word_sets.sum(-2, keepdims=True) == 1
-    ids = jnp.arange(word_sets.shape[-1])
-    return functools.reduce(jnp.logical_and, (ids != i for i in special.all), word_sets & is_unique)
+    return word_sets & is_unique & ~np.isin(np.arange(word_sets.shape[-1]), special.all)
 
 
 def distinctive_word_loss(logits: jax.Array, words: jax.Array) -> jax.Array:

@@ -13,6 +13,7 @@ from jaxcap.models.image.gdiscap import GroupMemoryAttention, MemoryClassifier
 from jaxcap.models.image.m2 import MeshedMemoryCaptioner
 from jaxcap.models.image.transformer import TransformerCaptioner
 from jaxcap.models.image.vsepp import VSEPP
+from jaxcap.models.pretrained.smolvlm import SmolVLMCaptioner
 
 __all__ = [
     "VSEPP",
@@ -33,6 +34,7 @@ __all__ = [
     "MeshedMemoryCaptioner",
     "Pretrained",
     "SlotMatchCaptioner",
+    "SmolVLMCaptioner",
     "Speaker",
     "TransformerCaptioner",
     "VACCEncoder",

@@ -30,12 +30,15 @@ from jaxcap.features.precomputed import describe_recipe, is_precomputed
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.migrations.settings import BEFORE_THE_VOCABULARY_KEY
 from jaxcap.runs.lease import Lease
+from jaxcap.text.tokenizing import Tokenizer
 from jaxcap.text.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 _NO_CHANGE_VERSION = 1
+
+BY_SIGLIP = Path("siglip")  # The one source of groups that is no file.
 
 _LIBRARIES = ("jax", "flax", "optax", "orbax-checkpoint", "numpy", "pillow")
 
@@ -77,6 +80,8 @@ class RunFolder:
         """This run's own copy of the VSE++ run or the file that `data.groups` names."""
         if config.data.groups is None:
             return None
+        if config.data.groups == str(BY_SIGLIP):
+            return BY_SIGLIP
         is_file = config.data.groups.endswith(".json")
         return self.groups_stage.with_suffix(".json") if is_file else self.groups_stage
 
@@ -143,10 +148,10 @@ class RunFolder:
 
     def check_same_frozen(self, config: Config) -> None:
         """Refuses a model on other pretrained parameters than those that this run was fitted to."""
-        from jaxcap.config.registry import build_model  # These import JAX.
+        from jaxcap.config.registry import build_captioner  # These import JAX.
         from jaxcap.models.captioner import check_frozen
 
-        module = build_model(config.model, len(self.read_vocabulary()))
+        module = build_captioner(config, len(self.read_tokenizer(config)), self.revision_of(config))
         check_frozen(module, self.read_manifest().get("frozen"))
 
     def check_same_inputs(
@@ -199,7 +204,7 @@ class RunFolder:
         self,
         config: Config,
         prepared: Mapping[str, Any],
-        vocabulary: Vocabulary,
+        tokenizer: Tokenizer,
         statistics: FeatureStatistics,
         frozen: Mapping[str, str] | None = None,
     ) -> None:
@@ -216,7 +221,7 @@ class RunFolder:
             "frozen": frozen,
         }
         write_json(self.manifest_file, manifest)
-        vocabulary.save(self.vocabulary_file)
+        self._store(tokenizer)
         statistics.save(self.statistics_file)
         self.write_config(config)
         remove_tree(self.neighbours)  # Of a try that never reached a checkpoint, as are these.
@@ -227,7 +232,7 @@ class RunFolder:
     def resume(self, config: Config, prepared: Mapping[str, Any]) -> None:
         """Brings what `start` stored up to date: the images may have been renamed or mended."""
         data = {"annotations": prepared["annotations"], "contents": prepared.get("contents")}
-        self.read_vocabulary().save(self.vocabulary_file)
+        self._store(self.read_tokenizer(config))
         write_json(
             self.manifest_file, self.read_manifest() | data | {"format_version": FORMAT_VERSION}
         )
@@ -254,6 +259,18 @@ class RunFolder:
 
     def read_statistics(self) -> FeatureStatistics:
         return FeatureStatistics.load(self.statistics_file)
+
+    def _store(self, tokenizer: Tokenizer) -> None:
+        if isinstance(tokenizer, Vocabulary):  # A pretrained model's stays with its weights.
+            tokenizer.save(self.vocabulary_file)
+
+    def read_tokenizer(self, config: Config) -> Tokenizer:
+        """`config` is the run's, or differs from it in where the pretrained weights lie."""
+        from jaxcap.config.registry import build_captioner, is_pretrained
+
+        if is_pretrained(config.model.name):
+            return build_captioner(config, revision=self.revision_of(config)).tokenizer
+        return self.read_vocabulary()
 
     def read_vocabulary(self) -> Vocabulary:
         stored = BEFORE_THE_VOCABULARY_KEY | read_json(self.vocabulary_file)

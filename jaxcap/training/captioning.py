@@ -117,10 +117,10 @@ class CrossEntropyObjective(Objective):
         loss = CaptionLoss(
             model.module,
             config.loss,
-            model.statistics,
+            model.input_statistics,
             config.data.group_size,
             config.train.precision,
-            model.vocabulary.special,
+            model.tokenizer.special,
         )
         super().__init__(loss, sampler)
         self._evaluator = evaluator

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from jaxcap.base.errors import InputError
 from jaxcap.config import Config
 from jaxcap.config.loading import with_values
+from jaxcap.config.registry import build_captioner, is_pretrained
 from jaxcap.config.schema import MAX_CAPTION_LENGTH
 from jaxcap.config.validation import check_best_metric, check_config, check_dataset_fits
 from jaxcap.datasets import Dataset
@@ -84,7 +85,10 @@ def _checked_and_prepared(
     return opened.source, opened.prepare(), split
 
 
-def build_vocabulary(config: Config, data: TrainingData) -> Vocabulary:
+def build_tokenizer(config: Config, data: TrainingData) -> Tokenizer:
+    if is_pretrained(config.model.name):
+        revision = data.prepared.manifest["backbone"]["revision"]
+        return build_captioner(config, revision=revision).tokenizer
     verbatim, rarest = config.data.verbatim, config.data.min_word_count
     captions = (caption for example in data.training.examples for caption in example.captions)
     vocabulary = Vocabulary.build(map(splitter(verbatim), captions), rarest, verbatim=verbatim)

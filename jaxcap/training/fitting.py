@@ -10,7 +10,7 @@ from jaxcap.base.files import PathLike, absolute, as_path, exists
 from jaxcap.batches.sampler import Sampler
 from jaxcap.config import Config, flatten
 from jaxcap.config.loading import with_values
-from jaxcap.config.registry import build_model, task_of
+from jaxcap.config.registry import build_captioner, is_pretrained, task_of
 from jaxcap.config.trust import import_code_of
 from jaxcap.devices import hosts
 from jaxcap.inference.caption_model import CaptionModel
@@ -20,12 +20,13 @@ from jaxcap.inference.run import Run
 from jaxcap.inference.word_spotter import WordSpotter
 from jaxcap.models.captioner import frozen_record
 from jaxcap.runs.checkpoints import Checkpoints
-from jaxcap.runs.folder import RunFolder
+from jaxcap.runs.folder import BY_SIGLIP, RunFolder
+from jaxcap.text.vocabulary import Vocabulary
 from jaxcap.training import loop, multihost, stages
 from jaxcap.training.captioning import CrossEntropyObjective
 from jaxcap.training.data import (
     TrainingData,
-    build_vocabulary,
+    build_tokenizer,
     caption_lengths,
     open_training_data,
     with_lengths,
@@ -73,27 +74,33 @@ def _as_stored(config: Config, steps_done: int) -> Config:
     places = [key for key in ("data.path", "data.prepared", "features.path") if values[key]]
     # These may also name a shipped config, or a model on the Hub.
     named = ("data.groups", "features.backbone", "train.init_from")
-    places += [key for key in named if values[key] and as_path(values[key]).exists()]
+    places += [
+        key
+        for key in named
+        if values[key] not in (None, "", BY_SIGLIP) and as_path(values[key]).exists()
+    ]
     whole = {key: str(absolute(values[key])) for key in places}
     return with_values(config, whole | {"train.steps": max(config.train.steps, steps_done)})
 
 
 def _start(config: Config, folder: RunFolder, data: TrainingData) -> tuple[Config, WarmStart]:
     """Begins a run, after its earlier stages."""
-    vocabulary, statistics = build_vocabulary(config, data), data.prepared.statistics
+    tokenizer, statistics = build_tokenizer(config, data), data.prepared.statistics
     manifest, warm_start = data.prepared.manifest, None
-    settled = with_lengths(config, caption_lengths(data, vocabulary))
+    settled = with_lengths(config, caption_lengths(data, tokenizer))
     if earlier := stages.complete_stages(settled, folder, manifest, fit):
-        (step, params), words = earlier.read_best(), earlier.read_vocabulary()
+        (step, params), known = earlier.read_best(), earlier.read_tokenizer(config)
         earlier.check_same_frozen(config)
         hosts.check_same("the step to start from", step)
         logger.info("Starting from step %d of %s.", step, earlier.path)
-        vocabulary, statistics = words.extended(vocabulary), earlier.read_statistics()
-        warm_start = functools.partial(stages.inherit, params, (len(words), len(vocabulary)))
+        if isinstance(known, Vocabulary) and isinstance(tokenizer, Vocabulary):
+            tokenizer = known.extended(tokenizer)
+        statistics = earlier.read_statistics()
+        warm_start = functools.partial(stages.inherit, params, (len(known), len(tokenizer)))
 
     def store() -> None:
-        frozen = frozen_record(build_model(config.model, len(vocabulary)))
-        folder.start(settled, manifest, vocabulary, statistics, frozen)
+        module = build_captioner(config, len(tokenizer), manifest["backbone"]["revision"])
+        folder.start(settled, manifest, tokenizer, statistics, frozen_record(module))
         folder.describe_data(data.record, data.no_change)
 
     hosts.on_first(store)
@@ -101,7 +108,7 @@ def _start(config: Config, folder: RunFolder, data: TrainingData) -> tuple[Confi
 
 
 def _resume(config: Config, folder: RunFolder, data: TrainingData) -> tuple[Config, WarmStart]:
-    config = with_lengths(config, caption_lengths(data, folder.read_vocabulary()))
+    config = with_lengths(config, caption_lengths(data, folder.read_tokenizer(config)))
     stored, wanted = (each.decode.distinctiveness for each in (folder.config, config))
     if stored != wanted:
         logger.warning(
@@ -119,21 +126,26 @@ def _resume(config: Config, folder: RunFolder, data: TrainingData) -> tuple[Conf
 
 
 def _captioning(config: Config, folder: RunFolder, data: TrainingData) -> tuple[Objective, Sampler]:
-    dataset, vocabulary = data.prepared, folder.read_vocabulary()
-    # Without word contrast, so that decode.distinctiveness has no say in the best checkpoint.
+    dataset, tokenizer = data.prepared, folder.read_tokenizer(config)
+    # Without contrast, so that decode.distinctiveness has no say in the best checkpoint.
+    plain, revision = with_values(config, {"decode.distinctiveness": 0}), folder.revision_of(config)
     model = CaptionModel(
-        config, vocabulary, folder.read_statistics(), no_change=data.no_change or ()
+        plain,
+        tokenizer,
+        folder.read_statistics(),
+        no_change=data.no_change or (),
+        revision=revision,
     )
     similarity = similarity_of(folder, config, dataset, store=True)
-    sampler = Sampler(config, data.training, dataset.features, vocabulary, similarity)
+    sampler = Sampler(config, data.training, dataset.features, tokenizer, similarity)
 
     def add_word_spotter() -> None:
         # Without a checkpoint, a file that is there may be of another try's data.
         if not (folder.has_checkpoint and exists(folder.spotter_file)):
             examples = (sampler.split.pooled, dataset.statistics, sampler.captions)
-            WordSpotter.fit(*examples, len(vocabulary)).save(folder.spotter_file)
+            WordSpotter.fit(*examples, len(tokenizer)).save(folder.spotter_file)
 
-    if data.source.images_per_example == 1:
+    if data.source.images_per_example == 1 and not is_pretrained(config.model.name):
         hosts.on_first(add_word_spotter)
     has_validation = "val" in dataset.scorable_splits
     evaluator = Evaluator(model, dataset, "val", similarity) if has_validation else None

@@ -86,7 +86,7 @@ class SelfCriticalObjective(CrossEntropyObjective):
         references = [example.captions for example in sampler.split.examples]
         strengths = (self._config.train.caption_weighting, self._config.train.similarity_penalty)
         similar = sampler.similar if any(strengths) else None
-        self._cider = CiderReward(references, model.vocabulary, similar, *strengths)
+        self._cider = CiderReward(references, model.tokenizer, similar, *strengths)
         self._own_reward = reward_of(self._config.train)
         self._propose_in_parallel = parallel.map_in_parallel(self._propose, parallel.device_count())
 
@@ -109,7 +109,7 @@ class SelfCriticalObjective(CrossEntropyObjective):
         cider = self._cider(tokens, batch.examples)
         if self._own_reward is None:
             return cider
-        captions = [list(map(self._model.vocabulary.decode, own)) for own in tokens.tolist()]
+        captions = [list(map(self._model.tokenizer.decode, own)) for own in tokens.tolist()]
         examples = [self._sampler.split.examples[place] for place in batch.examples]
         given = self._own_reward(Candidates(captions, examples, cider), batch)
         try:

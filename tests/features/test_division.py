@@ -27,7 +27,7 @@ def write_photos(folder, count=30, seed=0):
 
 def write_table(file, rows, header="image,caption"):
     file.write_text("\n".join([header, *(row if "," in row else f"{row},a wall" for row in rows)]))
-    return load_config("custom/distinctive", {"data.path": file})
+    return load_config("custom/from_scratch", {"data.path": file})
 
 
 def by_stem(dataset):
@@ -91,7 +91,7 @@ def test_copies_of_precomputed_features_share_a_drawn_split(tmp_path):
         np.savez(tmp_path / "features" / f"p{number}.npz", feat=np.full((2, 4), number % 30))
     write_table(tmp_path / "t.csv", [f"p{number}.png" for number in range(60)])
     overrides = {"data.path": tmp_path / "t.csv", "features.path": tmp_path / "features"}
-    splits = [e.split for e in read_source(load_config("custom/distinctive", overrides)).examples]
+    splits = [e.split for e in read_source(load_config("custom/from_scratch", overrides)).examples]
     assert splits[:30] == splits[30:]
     assert splits.count("test") == 6
 

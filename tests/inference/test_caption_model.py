@@ -33,7 +33,7 @@ def test_an_image_may_be_a_path_a_pillow_image_an_array_or_bytes(change_run, pai
 def test_a_captions_probability_is_the_product_over_its_words(change_run, pair):
     model = change_run.model
     (caption,) = model.caption(*pair)
-    (tokens,) = padded_captions([model.vocabulary.tokenize(caption.caption)], 5)
+    (tokens,) = padded_captions([model.tokenizer.tokenize(caption.caption)], 5)
     features, groups, _ = model.read(pair)
 
     @jax.jit
@@ -68,6 +68,6 @@ class Never(struct.PyTreeNode):
 
 def test_a_rule_for_choosing_words_wraps_the_search(change_run, pair):
     own = change_run.model
-    rule = Never(np.int32(own.vocabulary.tokenize("red")[0]))
-    model = CaptionModel(own.config, own.vocabulary, own.statistics, own.params, rules=[rule])
+    rule = Never(np.int32(own.tokenizer.tokenize("red")[0]))
+    model = CaptionModel(own.config, own.tokenizer, own.statistics, own.params, rules=[rule])
     assert "red" not in model.caption(*pair)[0].caption.split()

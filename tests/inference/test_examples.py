@@ -145,7 +145,7 @@ def test_cycle_weights_are_left_out_when_the_module_was_not_trained(change_run):
     config = dataclasses.replace(config, loss=dataclasses.replace(config.loss, cycle=0.0))
     store = Features.whole(np.ones((2, 8, 8, len(trained.statistics.mean)), np.float16))
     model, groups = (
-        CaptionModel(config, trained.vocabulary, trained.statistics, params),
+        CaptionModel(config, trained.tokenizer, trained.statistics, params),
         np.array([[[0, 1]]]),
     )
     figure = draw_captions(model, store, groups, ["a", "b"], ["nothing has changed"])

@@ -21,11 +21,11 @@ from tests import toys
 
 
 def test_lengths_hold_the_longest_caption_with_room_to_spare(log):
-    config = with_lengths(load_config("custom/distinctive"), [3, 80, 10])
+    config = with_lengths(load_config("custom/from_scratch"), [3, 80, 10])
     assert (config.data.max_caption_length, config.decode.max_length) == (80, 100)
     assert not log.text
     with pytest.raises(InputError, match="513 words, and the limit is 512"):
-        with_lengths(load_config("custom/distinctive"), [513])
+        with_lengths(load_config("custom/from_scratch"), [513])
 
 
 def test_a_stated_length_stays_and_says_what_it_cuts(log):

@@ -1,6 +1,6 @@
 # A small GdisCap with word contrast, for a few hundred photos in a table with image and caption.
 #
-#   python -m jaxcap.train --config custom/distinctive data.path=photos.csv
+#   python -m jaxcap.train --config custom/from_scratch data.path=photos.csv
 #
 # Expected result: depends on your data. Training stops once validation no longer improves.
 data:

@@ -1,0 +1,126 @@
+"""Choosing among a photo's candidate captions: by their consensus, and against its look-alikes'.
+
+What many of a photo's candidates say is likely to be true, and what few of its look-alikes' say
+sets it apart. So contrast needs no further pass through the model, and no other model.
+"""
+
+import collections
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxcap.text.tokenizer import words_of
+
+_FUNCTION_WORDS = """
+    a an the is are has have it its his her their there that
+    and as at by for from in of on to while with
+"""
+FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+_FUNCTION_WEIGHT = 0.2  # Every caption has them, so agreeing on one says little.
+_FULL_STRENGTH = 2.0
+_LONE_WORD_COST = 0.1
+_LEAST_LIKENESS = 0.2
+_CUT_COST = 1e3
+
+Rates = dict[str, float]  # The share of a photo's candidates that have each content word.
+
+
+class Sentence(NamedTuple):
+    text: str
+    probability: float
+    is_cut: bool = False  # It reached `decode.max_length`.
+
+
+def choose(
+    candidates: Sequence[Sequence[Sentence]], neighbours: np.ndarray, distinctiveness: float
+) -> list[Sentence]:
+    """One of each photo's `candidates`, given the places `[N, ?]` of its most similar photos.
+
+    With any `distinctiveness`, look-alikes get different captions where they have any to choose.
+    """
+    if not distinctiveness:
+        return [own[int(np.argmax(agreement(own)))] if own[1:] else own[0] for own in candidates]
+    # Copies have the same candidates. The first stands for all, and none is a rival of another.
+    firsts: dict[tuple[str, ...], int] = {}
+    original = [
+        firsts.setdefault(tuple(each.text for each in own), place)
+        for place, own in enumerate(candidates)
+    ]
+    rates = {photo: word_rates(candidates[photo]) for photo in firsts.values()}
+    merits, rivals = {}, collections.defaultdict(set)
+    for photo in rates:
+        near = {original[other] for other in neighbours[photo]} - {photo}
+        alike = [other for other in sorted(near) if _are_alike(rates[photo], rates[other])]
+        merits[photo] = agreement(candidates[photo])
+        if alike:
+            gains = distinction(candidates[photo], rates[photo], [rates[other] for other in alike])
+            merits[photo] += _FULL_STRENGTH * distinctiveness * gains
+        for other in alike:
+            rivals[photo].add(other)
+            rivals[other].add(photo)
+
+    chosen: dict[int, Sentence] = {}
+    for photo in sorted(merits, key=lambda photo: -merits[photo].max()):
+        taken = [words_of(chosen[other].text) for other in rivals[photo] if other in chosen]
+        is_taken = [words_of(each.text) in taken for each in candidates[photo]]
+        best = np.argmax(merits[photo] - _CUT_COST / 2 * np.array(is_taken))
+        chosen[photo] = candidates[photo][int(best)]
+    return [chosen[photo] for photo in original]
+
+
+def agreement(candidates: Sequence[Sentence]) -> np.ndarray:
+    """Each candidate's overlap with all of them in words and pairs of words, with the best at 1.
+
+    This is CIDEr-D without a corpus. A candidate that was cut off comes last.
+    """
+    captions = [words_of(each.text) for each in candidates]
+    overlaps = np.zeros(len(captions))
+    for order in (1, 2):
+        counts = [
+            collections.Counter(zip(*(words[start:] for start in range(order)), strict=False))
+            for words in captions
+        ]
+        grams = sorted(set().union(*counts))
+        weights = [_FUNCTION_WEIGHT if FUNCTION_WORDS.issuperset(g) else 1.0 for g in grams]
+        vectors = np.array([[own[gram] for gram in grams] for own in counts]) * weights
+        norms = np.maximum(np.linalg.norm(vectors, axis=1), 1e-9)
+        clipped = (np.minimum(vectors[:, None], vectors) * vectors).sum(-1)
+        overlaps += (clipped / np.outer(norms, norms)).mean(1)
+    return overlaps / max(overlaps.max(), 1e-9) - _CUT_COST * np.array(
+        [c.is_cut for c in candidates]
+    )
+
+
+def word_rates(candidates: Sequence[Sentence]) -> Rates:
+    counts = collections.Counter(word for each in candidates for word in _content(each))
+    return {word: count / len(candidates) for word, count in counts.items()}
+
+
+def distinction(candidates: Sequence[Sentence], own: Rates, others: Sequence[Rates]) -> np.ndarray:
+    """For each candidate, the sum over its words of √support · share².
+
+    The support is the word's rate among the other candidates, and the share is this photo's part
+    of the word's rates in the group. A word that only one candidate has is often invented, such
+    as a brand, so it costs instead.
+    """
+    count, gains = len(candidates), {}
+    for word, rate in own.items():
+        support = (round(rate * count) - 1) / max(count - 1, 1)
+        share = rate / (rate + sum(other.get(word, 0) for other in others))
+        gains[word] = support**0.5 * share**2 if support else -_LONE_WORD_COST
+    return np.array([sum(gains[word] for word in _content(each)) for each in candidates])
+
+
+def likeness(first: Rates, second: Rates) -> float:
+    """The cosine of two photos' word rates."""
+    norms = np.linalg.norm(list(first.values())) * np.linalg.norm(list(second.values()))
+    return sum(rate * second.get(word, 0) for word, rate in first.items()) / max(float(norms), 1e-9)
+
+
+def _are_alike(first: Rates, second: Rates) -> bool:
+    return likeness(first, second) >= _LEAST_LIKENESS
+
+
+def _content(sentence: Sentence) -> list[str]:
+    return sorted(set(words_of(sentence.text)) - FUNCTION_WORDS)

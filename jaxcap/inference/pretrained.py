@@ -1,0 +1,95 @@
+"""Captioning with the pretrained model as it was published, with no run and no training."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxcap.base.cache import use_compilation_cache
+from jaxcap.base.errors import InputError
+from jaxcap.base.files import PathLike
+from jaxcap.base.weights import DEFAULT_CAPTIONER
+from jaxcap.config import Config, load_config
+from jaxcap.config.loading import Overrides, parse_overrides, with_values
+from jaxcap.config.registry import build_captioner
+from jaxcap.decoding.consensus import Sentence
+from jaxcap.decoding.plain_sentence import PlainSentence, completed
+from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.inference.caption_model import CaptionModel
+from jaxcap.inference.captioning import Captioning
+from jaxcap.inference.captions import Caption
+
+_FOR_A_CAPTION = {"decode.max_length": 24, "decode.temperature": 0.6, "decode.distinctiveness": 0.5}
+# Two photos may well deserve the same answer, so answers are not contrasted.
+_FOR_AN_ANSWER = {"decode.max_length": 256, "decode.method": "greedy", "decode.distinctiveness": 0}
+_OVERRIDABLE = ("decode.", "seed", "data.columns.", "data.encoding")
+
+
+class PretrainedCaptioner(Captioning):
+    """Made by `load_pretrained`. The weights are fetched when they are first needed."""
+
+    def __init__(self, config: Config, *, has_own_prompt: bool):
+        self.config, self.path = config, config.features.backbone
+        self._has_own_prompt = has_own_prompt
+
+    @functools.cached_property
+    def model(self) -> CaptionModel:
+        tokenizer, raw = build_captioner(self.config).tokenizer, FeatureStatistics.none()
+        if self._has_own_prompt:
+            return CaptionModel(self.config, tokenizer, raw, {})
+        rule = PlainSentence.of(tokenizer.spellings, tokenizer.special.end)
+        return _SentenceModel(self.config, tokenizer, raw, {}, rules=[rule])
+
+
+class _SentenceModel(CaptionModel):
+    def choose(
+        self, candidates: Sequence[Sequence[Sentence]], groups: np.ndarray
+    ) -> list[Sentence]:
+        chosen = super().choose(candidates, groups)
+        return [Sentence(completed(text, is_cut), p) for text, p, is_cut in chosen]
+
+
+def load_pretrained(
+    model: PathLike | None = None, overrides: Overrides = (), *, prompt: str | None = None
+) -> PretrainedCaptioner:
+    """A SmolVLM from the Hub or a folder. `overrides` may change the decoding.
+
+    With a `prompt`, it gives its answer to that about each photo, in place of a caption.
+    """
+    use_compilation_cache()
+    own = {key: setting.text for key, setting in parse_overrides(overrides).items()}
+    if refused := [key for key in own if not key.startswith(_OVERRIDABLE)]:
+        raise InputError(
+            f"{refused[0]} is for training. What can change without a run is decode.*, seed, "
+            "data.columns.* and data.encoding."
+        )
+    if prompt is not None and not prompt.strip():
+        raise InputError("The prompt is empty. Write one, or leave it out for a caption.")
+    usual = _FOR_A_CAPTION if prompt is None else _FOR_AN_ANSWER
+    if prompt is not None and own.get("decode.distinctiveness") not in (None, "0", "0.0"):
+        usual = usual | {"decode.method": "consensus"}
+    config = load_config("pretrained/photos", {"model.adapter_rank": 0, **usual, **own})
+    options = {**config.model.options, **({} if prompt is None else {"prompt": prompt})}
+    chosen = {"features.backbone": str(model or DEFAULT_CAPTIONER), "model.options": options}
+    return PretrainedCaptioner(with_values(config, chosen), has_own_prompt=prompt is not None)
+
+
+def caption(
+    *images: Any,
+    distinctiveness: float | None = None,
+    prompt: str | None = None,
+    model: PathLike | None = None,
+) -> list[Caption]:
+    """Describes photos with the pretrained captioner, each against its look-alikes among them.
+
+    Each is a path, a Pillow image, an array or a file's bytes. The model stays loaded for the
+    next call.
+    """
+    return _latest(model and str(model), distinctiveness, prompt).caption(*images)
+
+
+@functools.lru_cache(maxsize=1)
+def _latest(model: str | None, distinctiveness: float | None, prompt: str | None) -> Captioning:
+    overrides = {} if distinctiveness is None else {"decode.distinctiveness": distinctiveness}
+    return load_pretrained(model, overrides, prompt=prompt)

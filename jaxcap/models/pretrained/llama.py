@@ -1,0 +1,148 @@
+"""A Llama decoder whose dense layers can have low-rank adapters (LoRA, Hu et al., 2022).
+
+Its modules are named as in Transformers' checkpoints.
+
+Shapes: B examples, K continuations of each, T tokens, P tokens of the prefix that they share,
+D width, G heads of keys, Q heads of queries for each of those, E a head's width, V words.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+
+@dataclasses.dataclass(frozen=True)
+class LlamaSizes:
+    """Keys of a `config.json`."""
+
+    vocab_size: int
+    hidden_size: int
+    intermediate_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    num_key_value_heads: int
+    head_dim: int
+    rms_norm_eps: float
+    rope_theta: float
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> Self:
+        """Raises a KeyError or a ValueError for a variant that computes something else."""
+        rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+        if config["model_type"] != "llama" or rope.get("rope_type", "default") != "default":
+            raise ValueError("another language model than a plain Llama")
+        heads = config["num_attention_heads"]
+        implied = {"num_key_value_heads": heads, "head_dim": config["hidden_size"] // heads}
+        stated = {**implied, **rope, **config}
+        return cls(**{field.name: stated[field.name] for field in dataclasses.fields(cls)})
+
+
+class KeysAndValues(NamedTuple):
+    keys: jax.Array  # [B, K, G, T, E]. A prefix has K = 1.
+    values: jax.Array
+
+
+class Linear(nn.Module):
+    """x·Wᵀ + x·down·up, in which W is frozen and the adapter starts at zero."""
+
+    features: int
+    rank: int = 0
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        zeros, rows = nn.initializers.zeros, x.reshape(-1, x.shape[-1])
+        y = rows @ self.param("weight", zeros, (self.features, x.shape[-1])).T
+        if self.rank:
+            down = self.param("down", nn.initializers.lecun_normal(), (x.shape[-1], self.rank))
+            y += rows @ down @ self.param("up", zeros, (self.rank, self.features))
+        return y.reshape(*x.shape[:-1], self.features)
+
+
+class RMSNorm(nn.Module):
+    epsilon: float
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        size = jnp.square(x.astype(jnp.float32)).mean(-1, keepdims=True)
+        weight = self.param("weight", nn.initializers.ones, x.shape[-1:])
+        return (x * jax.lax.rsqrt(size + self.epsilon)).astype(x.dtype) * weight
+
+
+class Block(nn.Module):
+    sizes: LlamaSizes
+    rank: int
+
+    @nn.compact
+    def __call__(
+        self,
+        x: jax.Array,
+        position: jax.Array | int,
+        prefix: KeysAndValues | None,
+        past: KeysAndValues | None,
+    ) -> tuple[jax.Array, KeysAndValues, jax.Array]:
+        """Reads `x [B, K, T, D]`, which stands at `position` after the `prefix`.
+
+        Returns:
+          Its output; its keys and values, written into `past` if there is one; and the attention
+          `[B, K, T, P]` to the prefix, averaged over the heads.
+        """
+        sizes, (batch, count, length, width) = self.sizes, x.shape
+        groups, shared = sizes.num_key_value_heads, prefix.keys.shape[-2] if prefix else 0
+        places = position + jnp.arange(length)
+
+        def linear(name: str, features: int, y: jax.Array) -> jax.Array:
+            return Linear(features, self.rank, name=name)(y)
+
+        def heads(name: str, number: int) -> jax.Array:
+            projected = linear(name, number * sizes.head_dim, y)
+            return projected.reshape(batch, count, length, number, -1).swapaxes(2, 3)
+
+        y = RMSNorm(sizes.rms_norm_eps, name="input_layernorm")(x)
+        queries = _rotated(heads("q_proj", sizes.num_attention_heads), shared + places, sizes)
+        keys = _rotated(heads("k_proj", groups), shared + places, sizes)
+        own = KeysAndValues(keys, heads("v_proj", groups))
+        if past:
+            write = jax.lax.dynamic_update_slice_in_dim
+            own = jax.tree.map(lambda old, new: write(old, new, position, axis=3), past, own)
+        queries = queries.reshape(batch, count, groups, -1, length, sizes.head_dim)
+        mixed, to_prefix = _attend(queries, places, own, prefix)
+        x += linear("o_proj", width, mixed.reshape(batch, count, length, -1))
+
+        y = RMSNorm(sizes.rms_norm_eps, name="post_attention_layernorm")(x)
+        gate, up = (linear(name, sizes.intermediate_size, y) for name in ("gate_proj", "up_proj"))
+        return x + linear("down_proj", width, nn.silu(gate) * up), own, to_prefix
+
+
+def _attend(
+    queries: jax.Array, places: jax.Array, own: KeysAndValues, prefix: KeysAndValues | None
+) -> tuple[jax.Array, jax.Array]:
+    """One softmax over the prefix and the earlier tokens, without copying the prefix K times."""
+    queries *= queries.shape[-1] ** -0.5
+    shared_keys, shared_values = (x[:, 0] for x in prefix or jax.tree.map(_no_tokens, own))
+    is_earlier = jnp.arange(own.keys.shape[-2]) <= places[:, None]
+    scores = [
+        jnp.einsum("bkgqte,bgpe->bkgqtp", queries, shared_keys),
+        jnp.where(is_earlier, jnp.einsum("bkgqte,bkgse->bkgqts", queries, own.keys), -jnp.inf),
+    ]
+    weights = nn.softmax(jnp.concatenate(scores, -1).astype(jnp.float32)).astype(queries.dtype)
+    to_prefix, to_own = jnp.split(weights, [shared_keys.shape[-2]], axis=-1)
+    mixed = jnp.einsum("bkgqtp,bgpe->bktgqe", to_prefix, shared_values)
+    mixed += jnp.einsum("bkgqts,bkgse->bktgqe", to_own, own.values)
+    return mixed, to_prefix.mean((2, 3))
+
+
+def _no_tokens(x: jax.Array) -> jax.Array:
+    return x[..., :0, :]
+
+
+def _rotated(x: jax.Array, places: jax.Array, sizes: LlamaSizes) -> jax.Array:
+    """Rotary positions on `x [..., T, E]`, which pair each channel with the one E/2 further."""
+    half = sizes.head_dim // 2
+    angles = places[:, None] * sizes.rope_theta ** (-jnp.arange(half) / half)
+    cos, sin, first, second = jnp.cos(angles), jnp.sin(angles), x[..., :half], x[..., half:]
+    turned = jnp.concatenate([first * cos - second * sin, second * cos + first * sin], -1)
+    return turned.astype(x.dtype)

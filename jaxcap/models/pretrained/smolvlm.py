@@ -1,0 +1,172 @@
+"""SmolVLM's language model as a captioner. Its features are those of the same checkpoint's tower.
+
+Marafioti et al., "SmolVLM: Redefining small and efficient multimodal models", 2025.
+
+Shapes: B photos, N image tokens, D width, K captions, T tokens, V words.
+"""
+
+import functools
+from typing import Any, ClassVar, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax.traverse_util import unflatten_dict
+
+from jaxcap.base.errors import InputError
+from jaxcap.base.ranges import Whole
+from jaxcap.base.weights import DEFAULT_CAPTIONER, find_config, find_file, find_weights
+from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs, Pretrained
+from jaxcap.models.image.captioner import weigh_in_groups
+from jaxcap.models.image.gdiscap import GroupMemoryAttention
+from jaxcap.models.pretrained.llama import Block, KeysAndValues, Linear, LlamaSizes, RMSNorm
+from jaxcap.text.pieces import PieceTokenizer
+
+DEFAULT_PROMPT = "Write a short caption."
+_LONGEST_PROMPT = 512  # In tokens.
+
+
+class Memory(NamedTuple):
+    image: jax.Array  # [B, N, D]
+    prefix: list[KeysAndValues]  # Of the image and the prompt, for each layer.
+
+
+class SmolVLMCaptioner(Captioner):
+    """Reads the image and the prompt once, for any number of captions.
+
+    Attributes:
+      checkpoint: The name or the folder in `features.backbone`, at `revision`.
+      adapter_rank: Of the adapters, which are all that is trained. 0 leaves them out.
+      group_attention: Whether GdisCap's attention weighs the image's tokens.
+    """
+
+    checkpoint: str = DEFAULT_CAPTIONER
+    revision: str | None = None
+    prompt: str = DEFAULT_PROMPT
+    adapter_rank: Whole = 8
+    group_attention: bool = False
+
+    images_per_example: ClassVar[int] = 1
+    reads_raw_features: ClassVar[bool] = True
+    auxiliary_losses: ClassVar[frozenset[str]] = frozenset(
+        {"distinctive_words", "memory_classification"}
+    )
+
+    @property
+    def uses_groups(self) -> bool:
+        return self.group_attention
+
+    @property
+    def pretrained(self) -> Pretrained:
+        """By their digest, so that a folder may stand in for the Hub. The backbone has the name."""
+        return Pretrained("SmolVLM", find_weights(self.checkpoint, self.revision).sha256)
+
+    @property
+    def tokenizer(self) -> PieceTokenizer:
+        return _describe(self.checkpoint, self.revision)[1]
+
+    @property
+    def sizes(self) -> LlamaSizes:
+        return _describe(self.checkpoint, self.revision)[0]
+
+    @nn.nowrap
+    def load_frozen(self) -> Any:
+        weights, params = find_weights(self.checkpoint, self.revision), {}
+        for name, tensor in weights.read("model.text_model.").items():
+            name = name.replace("layers.", "layers_").replace("tokens.weight", "tokens.embedding")
+            path = tuple(part for part in name.split(".") if part not in ("self_attn", "mlp"))
+            params[path] = tensor
+        tied = params["embed_tokens", "embedding"]
+        params["lm_head", "weight"] = weights.read("lm_head.").get("weight", tied)
+        return unflatten_dict({path: x.astype(np.float32) for path, x in params.items()})
+
+    def setup(self) -> None:
+        sizes = self.sizes
+        self.embed_tokens = nn.Embed(sizes.vocab_size, sizes.hidden_size)
+        self.layers = [Block(sizes, self.adapter_rank) for _ in range(sizes.num_hidden_layers)]
+        self.norm = RMSNorm(sizes.rms_norm_eps)
+        self.lm_head = Linear(sizes.vocab_size)
+        self.group_memory_attention = GroupMemoryAttention()
+        self.classifier = nn.Dense(sizes.hidden_size, kernel_init=nn.initializers.zeros)
+        self._after_the_image = self.tokenizer.after_the_image(self.prompt)
+        if len(self._after_the_image) > _LONGEST_PROMPT:
+            raise InputError(f"The prompt has more than {_LONGEST_PROMPT} tokens. Shorten it.")
+
+    def encode(self, inputs: Inputs, *, train: bool = False) -> Encoding:
+        mask = inputs.mask.reshape(len(inputs.mask), -1)
+        image, attention = inputs.features.reshape(*mask.shape, -1), dict[str, jax.Array]()
+        if self.group_attention:
+            module = self.group_memory_attention
+            image, attention = weigh_in_groups(module, image, mask, inputs.group_size)
+
+        def text(ids: Any) -> jax.Array:
+            vectors = self.embed_tokens(np.array(ids)).astype(image.dtype)
+            return jnp.broadcast_to(vectors, (len(image), *vectors.shape))
+
+        # The prompt's last token is the one that `decode` reads first.
+        parts = text(self.tokenizer.before_the_image), image, text(self._after_the_image[:-1])
+        x, prefix = jnp.concatenate(parts, axis=1)[:, None], []
+        for layer in self.layers:
+            x, own, _ = layer(x, 0, None, None)
+            prefix.append(own)
+        return Encoding(Memory(image, prefix), attention)
+
+    def init_cache(self, encoding: Encoding, count: int, length: int) -> list[KeysAndValues]:
+        image, sizes = encoding.memory.image, self.sizes
+        shape = (len(image), count, sizes.num_key_value_heads, length, sizes.head_dim)
+        zeros = jnp.zeros(shape, image.dtype)
+        return [KeysAndValues(zeros, zeros)] * len(self.layers)
+
+    def decode(
+        self,
+        encoding: Encoding,
+        tokens: jax.Array,
+        cache: Any = None,
+        position: jax.Array | int = 0,
+        *,
+        train: bool = False,
+    ) -> Decoded:
+        image, prefix = encoding.memory
+        is_start = tokens == self.tokenizer.special.start
+        x = self.embed_tokens(jnp.where(is_start, self._after_the_image[-1], tokens))
+        x, pasts, looks = x.astype(image.dtype), list(cache or [None] * len(prefix)), []
+        for index, layer in enumerate(self.layers):
+            x, pasts[index], to_prefix = layer(x, position, prefix[index], pasts[index])
+            looks.append(to_prefix)
+        first = len(self.tokenizer.before_the_image)
+        regions = jnp.stack(looks).mean(0)[..., first : first + image.shape[1]]
+        attention = {"regions": regions / regions.sum(-1, keepdims=True)}
+        return Decoded(self._logits(self.norm(x)), pasts, attention)
+
+    def loss_inputs(self, loss: str, encoding: Encoding, captions: jax.Array) -> Any:
+        if loss != "memory_classification":
+            return None
+        # Through the frozen head, since a table of its own would dwarf the adapters.
+        mean = nn.standardize(encoding.memory.image.mean(1))
+        return self._logits(self.classifier(mean))
+
+    @nn.nowrap
+    def constrain(self, params: Any) -> Any:
+        if (name := "group_memory_attention") not in params:
+            return params
+        return params | {name: GroupMemoryAttention.constrain(params[name])}
+
+    def _logits(self, x: jax.Array) -> jax.Array:
+        return self.lm_head(x)[..., : len(self.tokenizer)]  # The table may have spare rows.
+
+
+@functools.lru_cache(maxsize=2)
+def _describe(checkpoint: str, revision: str | None) -> tuple[LlamaSizes, PieceTokenizer]:
+    config = find_config(checkpoint, revision)
+    try:
+        if (kind := config.get("model_type", "unknown")) != "idefics3":
+            raise ValueError(f"a model of the kind {kind}")
+        sizes = LlamaSizes.of(config["text_config"])
+    except (KeyError, ValueError) as error:
+        problem = f"no {error}" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"jaxcap cannot caption with {checkpoint}, whose config.json states {problem}. "
+            f"Name a SmolVLM, such as {DEFAULT_CAPTIONER}."
+        ) from None
+    return sizes, PieceTokenizer(find_file(checkpoint, "tokenizer.json", revision))
