@@ -92,7 +92,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(captions[0].caption)
     else:
         for caption in captions:
-            print(f"{caption.images[0]}\t{caption.caption}")
+            lines = filter(None, caption.caption.splitlines())  # An answer may have several.
+            print(f"{caption.images[0]}\t{' '.join(lines)}")
 
 
 def _load(arguments: argparse.Namespace, overrides: list[str]) -> "Captioning":

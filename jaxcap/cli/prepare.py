@@ -14,6 +14,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     config = load_config(arguments.config, arguments.overrides, trust_code=arguments.trust_code)
 
+    from jaxcap.config.validation import check_checkpoint
     from jaxcap.features.opening import open_data
 
+    check_checkpoint(config)
     print(open_data(config).prepare().folder)

@@ -1,8 +1,11 @@
 """Checks that a config's sections fit each other and its dataset, made before any long work."""
 
 from jaxcap.base.errors import InputError, suggest
+from jaxcap.base.imports import is_address
+from jaxcap.base.weights import DEFAULT_CAPTIONER
 from jaxcap.config import Config, flatten
 from jaxcap.config.registry import (
+    build_captioner,
     build_model,
     images_per_example,
     is_pretrained,
@@ -56,6 +59,11 @@ def _check_keys_fit_pretrained(config: Config) -> None:
             "The pretrained captioner reads photos with its own vision tower, and cannot use the "
             f"precomputed features in features.path. {FROM_SCRATCH}"
         )
+    if is_address(backbone := config.features.backbone) or backbone.startswith("timm/"):
+        raise InputError(
+            f"The pretrained captioner needs a SmolVLM in features.backbone, such as "
+            f"{DEFAULT_CAPTIONER}, and not {backbone}. {FROM_SCRATCH}"
+        )
     values = flatten(config)
     for key, needed in _FIXED_BY_PRETRAINING.items():
         if values[key] != needed:
@@ -63,6 +71,21 @@ def _check_keys_fit_pretrained(config: Config) -> None:
                 f"The pretrained captioner brings its own tokenizer and image size, so it cannot "
                 f"use {key}={str(values[key]).lower()}. {FROM_SCRATCH}"
             )
+
+
+def check_checkpoint(config: Config, revision: str | None = None) -> None:
+    """Reads a pretrained captioner's small files, before its weights are fetched."""
+    if not is_pretrained(config.model.name):
+        return
+    _check_keys_fit_pretrained(config)
+    model = build_captioner(config, revision=revision)
+    try:
+        _ = model.sizes
+    except InputError as error:
+        if model.checkpoint == DEFAULT_CAPTIONER:  # Only its download can have failed.
+            raise
+        raise InputError(f"features.backbone: {error} {FROM_SCRATCH}") from None
+    model.read_prompt()
 
 
 def check_best_metric(config: Config, dataset: Dataset) -> None:

@@ -65,8 +65,8 @@ class BulkCaptioner:
         errors = [outcome.error for outcome in outcomes if outcome.error]
         if len(errors) == len(outcomes):
             raise _nothing_readable(bulk, errors[0])
-        for error in errors:
-            logger.warning("Skipped: %s", error)
+        for fault in errors:
+            logger.warning("Skipped: %s", fault)
         captions = {}
         for addresses, (_, error) in zip(examples, outcomes, strict=True):
             text, probability = ("", None) if error else next(sentences)[:2]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxcap.base.files import PathLike, as_path
@@ -33,6 +34,7 @@ class Captioning:
 
         Each is a path, a Pillow image, an array or a file's bytes.
         """
+        self._check_images(images)
         return self.model.caption(*images)
 
     def figure(self, *images: Any) -> "Figure":
@@ -42,6 +44,7 @@ class Captioning:
     def caption_and_draw(self, images: Sequence[Any]) -> tuple[list[Caption], "Figure"]:
         from jaxcap.inference.examples import draw_captions
 
+        self._check_images(images)
         captions = self.model.caption_read(read := self.model.read(images))
         texts = [caption.caption for caption in captions]
         # A file of features may hold several images, and has no pixels to show.
@@ -62,6 +65,7 @@ class Captioning:
         """
         path, out = as_path(table_or_folder), as_path(out)
         check_output(out, path, self.config.data.path)
+        self._check_input(path)
         count = self.model.module.images_per_example
         bulk = read_input(path, self.model.source, count, *self._table_format())
         output = BulkOutput(out, bulk, run=self.path, overwrite=overwrite)
@@ -71,6 +75,12 @@ class Captioning:
         skipped = f", and skipped {failed:,} with a missing or broken file" if failed else ""
         logger.info("Captioned %s into %s%s.", f"{len(captions) - failed:,}", out, skipped)
         return captions
+
+    def _check_images(self, images: Sequence[Any]) -> None:
+        """May refuse them before the model is loaded."""
+
+    def _check_input(self, path: Path) -> None:
+        """May refuse a table or a folder before the model is loaded."""
 
     def _table_format(self) -> tuple[list[Columns], str | None]:
         """The headers to try in a table of images, and its encoding if that is stated."""

@@ -2,20 +2,24 @@
 
 import functools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxcap.base.cache import use_compilation_cache
 from jaxcap.base.errors import InputError
-from jaxcap.base.files import PathLike
+from jaxcap.base.files import PathLike, exists
 from jaxcap.base.weights import DEFAULT_CAPTIONER
 from jaxcap.config import Config, load_config
 from jaxcap.config.loading import Overrides, parse_overrides, with_values
 from jaxcap.config.registry import build_captioner
+from jaxcap.config.validation import check_keys_fit_model
 from jaxcap.decoding.consensus import Sentence
 from jaxcap.decoding.plain_sentence import PlainSentence, completed
+from jaxcap.features.source import photo_entry
 from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.images.listing import files_under, is_photo
 from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.captioning import Captioning
 from jaxcap.inference.captions import Caption
@@ -35,11 +39,27 @@ class PretrainedCaptioner(Captioning):
 
     @functools.cached_property
     def model(self) -> CaptionModel:
-        tokenizer, raw = build_captioner(self.config).tokenizer, FeatureStatistics.none()
+        (module := build_captioner(self.config)).read_prompt()  # Before the weights are fetched.
+        tokenizer, raw = module.tokenizer, FeatureStatistics.none()
         if self._has_own_prompt:
             return CaptionModel(self.config, tokenizer, raw, {})
         rule = PlainSentence.of(tokenizer.spellings, tokenizer.special.end)
         return _SentenceModel(self.config, tokenizer, raw, {}, rules=[rule])
+
+    def _check_images(self, images: Sequence[Any]) -> None:
+        if not images:
+            raise InputError("Name at least one image to describe.")
+        for image in images:
+            if isinstance(image, list | tuple):
+                raise InputError("Give each photo as an argument, as in caption(*photos).")
+            if (entry := photo_entry(image)).is_missing:
+                raise InputError(entry.fault())
+
+    def _check_input(self, path: Path) -> None:
+        if not exists(path):
+            raise InputError(f"{path} does not exist. Give --input a table or a folder.")
+        if path.is_dir() and not any(map(is_photo, files_under(path))):
+            raise InputError(f"{path} holds nothing to caption. Name a folder of images.")
 
 
 class _SentenceModel(CaptionModel):
@@ -66,10 +86,13 @@ def load_pretrained(
         )
     if prompt is not None and not prompt.strip():
         raise InputError("The prompt is empty. Write one, or leave it out for a caption.")
+    if prompt and prompt != prompt.encode(errors="replace").decode():
+        raise InputError("The prompt is not valid text. Check the terminal's encoding.")
     usual = _FOR_A_CAPTION if prompt is None else _FOR_AN_ANSWER
-    if prompt is not None and own.get("decode.distinctiveness") not in (None, "0", "0.0"):
-        usual = usual | {"decode.method": "consensus"}
     config = load_config("pretrained/photos", {"model.adapter_rank": 0, **usual, **own})
+    if config.decode.distinctiveness and "decode.method" not in own:
+        config = with_values(config, {"decode.method": "consensus"})
+    check_keys_fit_model(config)
     options = {**config.model.options, **({} if prompt is None else {"prompt": prompt})}
     chosen = {"features.backbone": str(model or DEFAULT_CAPTIONER), "model.options": options}
     return PretrainedCaptioner(with_values(config, chosen), has_own_prompt=prompt is not None)
@@ -86,7 +109,7 @@ def caption(
     Each is a path, a Pillow image, an array or a file's bytes. The model stays loaded for the
     next call.
     """
-    return _latest(model and str(model), distinctiveness, prompt).caption(*images)
+    return _latest(str(model) if model else None, distinctiveness, prompt).caption(*images)
 
 
 @functools.lru_cache(maxsize=1)

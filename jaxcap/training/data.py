@@ -9,7 +9,12 @@ from jaxcap.config import Config
 from jaxcap.config.loading import with_values
 from jaxcap.config.registry import build_captioner, is_pretrained
 from jaxcap.config.schema import MAX_CAPTION_LENGTH
-from jaxcap.config.validation import check_best_metric, check_config, check_dataset_fits
+from jaxcap.config.validation import (
+    check_best_metric,
+    check_checkpoint,
+    check_config,
+    check_dataset_fits,
+)
 from jaxcap.datasets import Dataset
 from jaxcap.datasets.holdout import SplitRecord
 from jaxcap.devices import parallel
@@ -66,7 +71,8 @@ def _checked_and_prepared(
     runs = (folder, earlier or RunFolder(folder.start_stage))
     previous = next((run for run in runs if run.has_checkpoint), None)
     recall = RunSplit(previous, config, is_own=previous is folder) if previous else None
-    opened = open_data(config, (earlier or folder).revision_of(config), recall=recall)
+    check_checkpoint(config, revision := (earlier or folder).revision_of(config))
+    opened = open_data(config, revision, recall=recall)
     check_dataset_fits(config, opened.source, "train")
     check_best_metric(config, opened.source)
     folder.check_same_inputs(opened.annotations, opened.contents, opened.recipe)

@@ -33,7 +33,9 @@ class LlamaSizes:
     def of(cls, config: Mapping[str, Any]) -> Self:
         """Raises a KeyError or a ValueError for a variant that computes something else."""
         rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
-        if config["model_type"] != "llama" or rope.get("rope_type", "default") != "default":
+        kinds = rope.get("rope_type", rope.get("type", "default")), config.get("hidden_act", "silu")
+        has_bias = config.get("attention_bias") or config.get("mlp_bias")
+        if config["model_type"] != "llama" or kinds != ("default", "silu") or has_bias:
             raise ValueError("another language model than a plain Llama")
         heads = config["num_attention_heads"]
         implied = {"num_key_value_heads": heads, "head_dim": config["hidden_size"] // heads}

@@ -77,7 +77,14 @@ class SmolVLMCaptioner(Captioner):
             name = name.replace("layers.", "layers_").replace("tokens.weight", "tokens.embedding")
             path = tuple(part for part in name.split(".") if part not in ("self_attn", "mlp"))
             params[path] = tensor
-        tied = params["embed_tokens", "embedding"]
+        sizes, tied = self.sizes, params.get(("embed_tokens", "embedding"), np.empty(0))
+        modules = {"embed_tokens", "norm", *(f"layers_{n}" for n in range(sizes.num_hidden_layers))}
+        is_whole = {path[0] for path in params} == modules
+        if not is_whole or tied.shape != (sizes.vocab_size, sizes.hidden_size):
+            raise InputError(
+                f"{weights.path} does not hold the language model that its config.json describes. "
+                "Take both files from one checkpoint."
+            )
         params["lm_head", "weight"] = weights.read("lm_head.").get("weight", tied)
         return unflatten_dict({path: x.astype(np.float32) for path, x in params.items()})
 
@@ -89,9 +96,14 @@ class SmolVLMCaptioner(Captioner):
         self.lm_head = Linear(sizes.vocab_size)
         self.group_memory_attention = GroupMemoryAttention()
         self.classifier = nn.Dense(sizes.hidden_size, kernel_init=nn.initializers.zeros)
-        self._after_the_image = self.tokenizer.after_the_image(self.prompt)
-        if len(self._after_the_image) > _LONGEST_PROMPT:
+        self._after_the_image = self.read_prompt()
+
+    @nn.nowrap
+    def read_prompt(self) -> list[int]:
+        """The tokens between the image and the caption. It needs no weights."""
+        if len(tokens := self.tokenizer.after_the_image(self.prompt)) > _LONGEST_PROMPT:
             raise InputError(f"The prompt has more than {_LONGEST_PROMPT} tokens. Shorten it.")
+        return tokens
 
     def encode(self, inputs: Inputs, *, train: bool = False) -> Encoding:
         mask = inputs.mask.reshape(len(inputs.mask), -1)
