@@ -31,7 +31,7 @@ if importlib.metadata.version("jaxlib").startswith("0.10."):
 
 import pytest  # noqa: E402
 
-from tests import toys  # noqa: E402
+from tests import tiny_smolvlm, toys  # noqa: E402
 from tests.browser import browser  # noqa: E402, F401
 from tests.bucket import bucket  # noqa: E402, F401
 
@@ -108,6 +108,11 @@ def shared_data():
 def toy_backbone(tmp_path_factory):
     tensors = toys.resnet_tensors(blocks=[1, 1], bottleneck=False)
     return toys.write_backbone(tmp_path_factory.mktemp("backbone"), tensors)
+
+
+@pytest.fixture(scope="session")
+def toy_smolvlm(tmp_path_factory):
+    return tiny_smolvlm.write(tmp_path_factory.mktemp("smolvlm"))
 
 
 @pytest.fixture(scope="session")

@@ -35,7 +35,7 @@ def refusal(capsys):
     def run(command, file):
         before, work = Path(file).read_bytes(), mock.Mock(side_effect=AssertionError("Too late"))
         with (
-            mock.patch("jaxcap.inference.caption_model.CaptionModel.generate", work),
+            mock.patch("jaxcap.inference.caption_model.CaptionModel.propose", work),
             mock.patch("jaxcap.metrics.score_in_detail", work),
             mock.patch("jaxcap.report.page.example_cards", work),
             mock.patch("jaxcap.study.writing.render_page", work),

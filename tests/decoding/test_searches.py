@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from jaxcap.decoding import beam_search, greedy_search, sample
+from jaxcap.decoding.searches import draw_candidates
 from jaxcap.text.tokenizing import SpecialIds
 from jaxcap.text.vocabulary import END, FIRST_WORD, PAD, START, UNKNOWN
 from tests.reference import assert_close, normal, softmax
@@ -135,3 +136,19 @@ def test_a_tokenizer_may_have_other_special_ids(search):
 
     found = search(step, jnp.zeros((1, 1)), 4, special=special)
     assert found.tokens[0, 0].tolist() == [0, 1, 3, 5, 5]
+
+
+@pytest.mark.slow
+def test_the_first_candidate_is_greedy_and_none_depends_on_the_batch():
+    def draw(cache):
+        return draw_candidates(step, cache, MAX_LENGTH, jax.random.key(0))
+
+    found, greedy = draw(start_cache(8)), greedy_search(step, start_cache(1), MAX_LENGTH)
+    np.testing.assert_array_equal(found.tokens[:, :1], greedy.tokens)
+    np.testing.assert_array_equal(draw(start_cache(8)[[4, 1]]).tokens, found.tokens[[4, 1], ...])
+    assert len(np.unique(found.tokens, axis=1)[0]) > 4
+    for example, own in enumerate(found.tokens.tolist()):
+        captions = [tuple(token for token in tokens if token != PAD) for tokens in own]
+        assert set(captions) <= set(CAPTIONS)
+        expected = [log_probability(example, caption) for caption in captions]
+        assert_close(found.log_probability[example], expected)

@@ -55,15 +55,15 @@ def read_csv(file):
 
 
 def spy_on_decoding(monkeypatch, interrupt_at=None):
-    calls, generate = [], CaptionModel.generate
+    calls, propose = [], CaptionModel.propose
 
     def spy(model, store, groups, first_place):
         calls.append(store.take(groups).values)
         if len(calls) == interrupt_at:
             raise KeyboardInterrupt
-        return generate(model, store, groups, first_place)
+        return propose(model, store, groups, first_place)
 
-    monkeypatch.setattr(CaptionModel, "generate", spy)
+    monkeypatch.setattr(CaptionModel, "propose", spy)
     return calls
 
 
@@ -159,11 +159,11 @@ def test_only_what_has_changed_is_redone(change_run, pairs, tmp_path, monkeypatc
     assert images_and_chunks(change_run) == (1, 1)
     assert read_csv(tmp_path / "out.csv")[17][2] == CHANGES[2]
 
-    def generate(model, store, groups, first_place):
+    def propose(model, store, groups, first_place):
         chunks.append(1)
-        return [Sentence("other", 1.0)] * len(groups)
+        return [[Sentence("other", 1.0)]] * len(groups)
 
-    monkeypatch.setattr(CaptionModel, "generate", generate)
+    monkeypatch.setattr(CaptionModel, "propose", propose)
     copy = shutil.copytree(change_run.path, tmp_path / "copy")
     assert images_and_chunks(load_run(copy, ["decode.batch_size=3"])) == (0, 0)
     other = load_run(copy, ["decode.method=beam"])

@@ -15,7 +15,7 @@ import optax
 import pytest
 
 from jaxcap.config import LossConfig
-from jaxcap.config.registry import MODELS, is_retrieval, options_of
+from jaxcap.config.registry import MODELS, is_pretrained, is_retrieval, options_of
 from jaxcap.decoding import greedy_search
 from jaxcap.devices import parallel
 from jaxcap.features.grids import Features
@@ -44,7 +44,8 @@ WEIGHTS = {
     "decorrelation": 0.03,
     "contrast": 0.05,
 }
-CAPTIONERS = [name for name in MODELS if not is_retrieval(name)]
+# The pretrained one has tokens and frozen weights of its own, and test_smolvlm.py tries it alike.
+CAPTIONERS = [name for name in MODELS if not (is_retrieval(name) or is_pretrained(name))]
 
 ROWS = VACC_ROWS | {
     " + ".join([method, *list(GDISCAP_RUNGS)[:count]]): (

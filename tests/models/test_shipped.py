@@ -1,17 +1,32 @@
 """Every shipped captioner's shapes at full size, without allocating its weights."""
 
 import functools
+import json
 
 import jax
 import numpy as np
 import pytest
 
 from jaxcap import load_config
-from jaxcap.config.registry import build_model
+from jaxcap.config.loading import with_values
+from jaxcap.config.registry import build_captioner, is_pretrained
 from jaxcap.config.sources import shipped_names
 from jaxcap.models import Inputs
+from tests import tiny_smolvlm
 
 VOCABULARY = 10_201
+SMOLVLM_GRID = 8, 8, 576
+
+
+@pytest.fixture(scope="module")
+def wide_smolvlm(tmp_path_factory):
+    """With SmolVLM-256M's layers in its config, though fewer of them. No weights are read."""
+    folder = tiny_smolvlm.write(tmp_path_factory.mktemp("wide"))
+    heads = {"num_attention_heads": 9, "num_key_value_heads": 3, "head_dim": 64}
+    sizes = {"vocab_size": 49_280, "hidden_size": 576, "intermediate_size": 1536, **heads}
+    text = {"text_config": tiny_smolvlm.CONFIG["text_config"] | sizes}
+    (folder / "config.json").write_text(json.dumps(tiny_smolvlm.CONFIG | text))
+    return folder
 
 
 def grid_shape(features):
@@ -44,15 +59,19 @@ def traced(model, losses, grid, group_size, tokens_shape):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [n for n in shipped_names() if not n.endswith("/vsepp")])
-def test_shapes_at_full_size(name):
+def test_shapes_at_full_size(name, wide_smolvlm):
     config = load_config(name)
-    model, grid = build_model(config.model, VOCABULARY), grid_shape(config.features)
+    words, grid = VOCABULARY, grid_shape(config.features)
+    if is_pretrained(config.model.name):
+        config = with_values(config, {"features.backbone": str(wide_smolvlm)})
+        words, grid = tiny_smolvlm.VOCABULARY, SMOLVLM_GRID
+    model = build_captioner(config, words)
     batch, group, regions = config.train.batch_size, config.data.group_size, grid[0] * grid[1]
     tokens = (batch, config.train.captions_per_example, (config.data.max_caption_length or 40) + 1)
     losses = tuple(config.loss.auxiliary)
     attention, cache, decoded, extras = traced(model, losses, grid, group, tokens)
 
-    assert decoded.logits.shape == (*tokens, VOCABULARY)
+    assert decoded.logits.shape == (*tokens, words)
     assert decoded.cache == cache
     assert {weights.shape[:3] for weights in decoded.attention.values()} == {tokens}
     if model.images_per_example == 2:
@@ -66,4 +85,4 @@ def test_shapes_at_full_size(name):
         predicted, after = extras["cycle"]
         assert predicted.shape == after.shape == (batch, after.shape[1])
     if "memory_classification" in losses:
-        assert extras["memory_classification"].shape == (batch, VOCABULARY)
+        assert extras["memory_classification"].shape == (batch, words)

@@ -188,7 +188,7 @@ def test_a_model_that_says_one_thing_is_warned_of(change_run, tmp_path, caplog, 
     fit(change_run.config, run)
     assert "Nearly all" not in caplog.text
     monkeypatch.setattr(
-        CaptionModel, "generate", lambda *args: [Sentence("nothing has changed", 1)] * len(args[2])
+        CaptionModel, "propose", lambda *args: [[Sentence("nothing has changed", 1)]] * len(args[2])
     )
     fit(change_run.config, run)
     assert "Nearly all outputs are the same: 11 of the 11 test captions" in caplog.text
