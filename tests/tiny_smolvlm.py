@@ -122,7 +122,8 @@ def image_tokens(pixels):
 def logits(image, prompt, caption, adapters):
     """`[1 + len(caption), VOCABULARY]`, from one pass over the whole dialogue.
 
-    `adapters` are the trained parameters, which are merged into the weights.
+    `adapters` are the trained parameters, which are merged into the weights from the dialogue's
+    last token on.
     """
     around = "<fake_token_around_image>"
     asked = f"{around}<global-img>{'<image>' * len(image)}{around}{prompt}"
@@ -131,15 +132,18 @@ def logits(image, prompt, caption, adapters):
     x = TENSORS["model.text_model.embed_tokens.weight"][ids]
     x[ids == TOKENIZER.token_to_id("<image>")] = image
     for index in range(DEPTH):
-        x = _block(f"model.text_model.layers.{index}", adapters[f"layers_{index}"], x)
+        x = _block(
+            f"model.text_model.layers.{index}", adapters[f"layers_{index}"], x, 1 + len(caption)
+        )
     every = _norm("model.text_model.norm", x) @ TENSORS["lm_head.weight"].T
     return every[-1 - len(caption) :, :VOCABULARY]
 
 
-def _block(layer, adapters, x):
+def _block(layer, adapters, x, adapted):
     def linear(name, y):
-        own = adapters[name.partition(".")[2]]
-        return y @ (TENSORS[f"{layer}.{name}.weight"].T + np.float64(own["down"]) @ own["up"])
+        own, frozen = adapters[name.partition(".")[2]], TENSORS[f"{layer}.{name}.weight"].T
+        merged = frozen + np.float64(own["down"]) @ own["up"]
+        return np.vstack([y[:-adapted] @ frozen, y[-adapted:] @ merged])
 
     y, mixed = _norm(f"{layer}.input_layernorm", x), []
     keys, values = (np.hsplit(linear(f"self_attn.{n}_proj", y), KEY_HEADS) for n in "kv")

@@ -4,6 +4,7 @@ import argparse
 from contextlib import nullcontext
 from pathlib import Path
 
+from jaxcap.base.allocator import return_huge_blocks
 from jaxcap.base.errors import InputError
 from jaxcap.base.files import as_path, exists
 from jaxcap.cli import options
@@ -30,9 +31,12 @@ def run(arguments: argparse.Namespace) -> None:
     config = load_config(arguments.config, arguments.overrides, trust_code=arguments.trust_code)
 
     from jaxcap.cli.summary import format_summary
+    from jaxcap.config.registry import is_pretrained
     from jaxcap.devices import hosts
     from jaxcap.training.fitting import fit
 
+    if is_pretrained(config.model.name):
+        return_huge_blocks()
     with hosts.joined(*address) if is_explicit or arguments.distributed else nullcontext():
         workdir = arguments.workdir or _default_workdir(arguments.config)
         trained = fit(config, workdir, trust_code=arguments.trust_code)

@@ -5,7 +5,7 @@ sets it apart. So contrast needs no further pass through the model, and no other
 """
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +17,15 @@ _FUNCTION_WORDS = """
     and as at by for from in of on to while with
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+_VAGUE_WORDS = {"background", "color", "colored", "colour", "image", "some", "something", "surface"}
 _FUNCTION_WEIGHT = 0.2  # Every caption has them, so agreeing on one says little.
-_FULL_STRENGTH = 2.0
-_LONE_WORD_COST = 0.1
-_LEAST_LIKENESS = 0.2
-_CUT_COST = 1e3
+_LENGTH_POWER = 0.15  # The safest caption says next to nothing.
+_FULL_STRENGTH = 20.0
+_SUPPORT_POWER = 0.8
+_LONE_WORD_COST = 0.08
+_LEAST_LIKENESS = 0.15
+_LEAST_AGREEMENT = 0.5  # Of a candidate that contrast may prefer.
+_RULED_OUT = 1e3
 
 Rates = dict[str, float]  # The share of a photo's candidates that have each content word.
 
@@ -33,11 +37,15 @@ class Sentence(NamedTuple):
 
 
 def choose(
-    candidates: Sequence[Sequence[Sentence]], neighbours: np.ndarray, distinctiveness: float
+    candidates: Sequence[Sequence[Sentence]],
+    neighbours: np.ndarray,
+    distinctiveness: float,
+    rarity: Callable[[str], float] = lambda _: 1.0,
 ) -> list[Sentence]:
     """One of each photo's `candidates`, given the places `[N, ?]` of its most similar photos.
 
-    With any `distinctiveness`, look-alikes get different captions where they have any to choose.
+    With any `distinctiveness`, look-alikes get different captions where they have plausible ones.
+    `rarity` is 0 for the commonest words, and 1 for rare ones.
     """
     if not distinctiveness:
         return [own[int(np.argmax(agreement(own)))] if own[1:] else own[0] for own in candidates]
@@ -52,19 +60,20 @@ def choose(
     for photo in rates:
         near = {original[other] for other in neighbours[photo]} - {photo}
         alike = [other for other in sorted(near) if _are_alike(rates[photo], rates[other])]
-        merits[photo] = agreement(candidates[photo])
+        merits[photo] = agreement(own := candidates[photo])
         if alike:
-            gains = distinction(candidates[photo], rates[photo], [rates[other] for other in alike])
-            merits[photo] += _FULL_STRENGTH * distinctiveness * gains
+            gains = distinction(own, rates[photo], [rates[other] for other in alike], rarity)
+            is_doubtful = merits[photo] < _LEAST_AGREEMENT
+            merits[photo] += _FULL_STRENGTH * distinctiveness**2 * gains - _RULED_OUT * is_doubtful
         for other in alike:
             rivals[photo].add(other)
             rivals[other].add(photo)
 
     chosen: dict[int, Sentence] = {}
-    for photo in sorted(merits, key=lambda photo: -merits[photo].max()):
+    for photo in sorted(merits, key=lambda photo: (-merits[photo].max(), candidates[photo])):
         taken = [words_of(chosen[other].text) for other in rivals[photo] if other in chosen]
         is_taken = [words_of(each.text) in taken for each in candidates[photo]]
-        best = np.argmax(merits[photo] - _CUT_COST / 2 * np.array(is_taken))
+        best = np.argmax(merits[photo] - _RULED_OUT / 2 * np.array(is_taken))
         chosen[photo] = candidates[photo][int(best)]
     return [chosen[photo] for photo in original]
 
@@ -87,9 +96,9 @@ def agreement(candidates: Sequence[Sentence]) -> np.ndarray:
         norms = np.maximum(np.linalg.norm(vectors, axis=1), 1e-9)
         clipped = (np.minimum(vectors[:, None], vectors) * vectors).sum(-1)
         overlaps += (clipped / np.outer(norms, norms)).mean(1)
-    return overlaps / max(overlaps.max(), 1e-9) - _CUT_COST * np.array(
-        [c.is_cut for c in candidates]
-    )
+    overlaps *= np.array([len(words) for words in captions]) ** _LENGTH_POWER
+    are_cut = np.array([each.is_cut for each in candidates])
+    return overlaps / max(overlaps.max(), 1e-9) - _RULED_OUT * are_cut
 
 
 def word_rates(candidates: Sequence[Sentence]) -> Rates:
@@ -97,18 +106,24 @@ def word_rates(candidates: Sequence[Sentence]) -> Rates:
     return {word: count / len(candidates) for word, count in counts.items()}
 
 
-def distinction(candidates: Sequence[Sentence], own: Rates, others: Sequence[Rates]) -> np.ndarray:
-    """For each candidate, the sum over its words of √support · share².
+def distinction(
+    candidates: Sequence[Sentence],
+    own: Rates,
+    others: Sequence[Rates],
+    rarity: Callable[[str], float] = lambda _: 1.0,
+) -> np.ndarray:
+    """For each candidate, the sum over its words of support^0.8 · share · rarity.
 
     The support is the word's rate among the other candidates, and the share is this photo's part
-    of the word's rates in the group. A word that only one candidate has is often invented, such
-    as a brand, so it costs instead.
+    of the word's rates in the group. A word that only one candidate has is often invented, so it
+    costs instead.
     """
     count, gains = len(candidates), {}
     for word, rate in own.items():
         support = (round(rate * count) - 1) / max(count - 1, 1)
         share = rate / (rate + sum(other.get(word, 0) for other in others))
-        gains[word] = support**0.5 * share**2 if support else -_LONE_WORD_COST
+        gain = 0 if word in _VAGUE_WORDS else support**_SUPPORT_POWER * share * rarity(word)
+        gains[word] = gain if support else -_LONE_WORD_COST
     return np.array([sum(gains[word] for word in _content(each)) for each in candidates])
 
 

@@ -10,15 +10,12 @@ import numpy as np
 from flax import struct
 
 from jaxcap.decoding.common import Step
-from jaxcap.decoding.consensus import FUNCTION_WORDS
+from jaxcap.text.alt_text import STOP
 
 # They leave no room for "In this image we can see", and lead straight to the subject.
 _OPENINGS = ("A", "An", "Two", "Three", "Four", "Several")
 _MEDIA = ("image", "photo", "photograph", "picture")  # As in "A picture of".
-_ABBREVIATION = re.compile(r" ?([A-Z]|Mr|Mrs|Ms|Dr|St|Mt|Jr|Sr|No|Co|Inc|Ltd|vs)")
-_STOP = re.compile(r"[.!?][\"'”’)]*$")
-_NEW_PHRASE = re.compile(r",| (?:and|as|at|in|near|on|that|which|while|with)\b")
-_CANNOT_END = FUNCTION_WORDS - {"it", "her", "there"}
+_ABBREVIATION = re.compile(r" (Mr|Mrs|Ms|Dr|St|Mt|No|vs|oz|fl)")
 _FEWEST_TOKENS = 3
 _BARRED = -1e4  # Finite, so that other rules can still subtract.
 
@@ -44,7 +41,7 @@ class PlainSentence(struct.PyTreeNode):
         return cls(
             where(lambda text: text[:1] == " " and text[1:] in _OPENINGS),
             where(lambda text: text.strip() in _MEDIA),
-            where(_STOP.search),
+            where(STOP.search),
             where(re.compile(r"[\"'”’)]+").fullmatch),
             where(_ABBREVIATION.fullmatch),
             where(lambda text: text[:1].isspace()),
@@ -71,17 +68,3 @@ class PlainSentence(struct.PyTreeNode):
 
         never = jnp.zeros(jax.tree.leaves(cache)[0].shape[:2], bool)
         return plain, (cache, never, never)
-
-
-def completed(text: str, is_cut: bool) -> str:
-    """`text` with its full stop. If it was cut, it ends before its last, unfinished phrase."""
-    if _STOP.search(text):
-        return text
-    if is_cut:
-        ends = [match.start() for match in _NEW_PHRASE.finditer(text)]
-        whole = [end for end in ends if text[:end].count('"') % 2 == 0 and " " in text[:end]]
-        words = text[: max(whole, default=len(text))].split()
-        while len(words) > 2 and words[-1] in _CANNOT_END:
-            words.pop()
-        text = " ".join(words)
-    return text.rstrip(" ,;:-") + "."

@@ -256,7 +256,8 @@ class CaptionModel:
         rows = groups[:, : 1 + SCORED_NEIGHBOURS, 0]
         place_of = np.zeros(rows.max(initial=0) + 1, int)
         place_of[rows[:, 0]] = np.arange(len(rows))
-        return consensus.choose(candidates, place_of[rows[:, 1:]], self.group_contrast)
+        rarity = getattr(self.tokenizer, "rarity", lambda _: 1.0)
+        return consensus.choose(candidates, place_of[rows[:, 1:]], self.group_contrast, rarity)
 
     @property
     def batch_size(self) -> int:

@@ -1,6 +1,7 @@
 """Captioning with the pretrained model as it was published, with no run and no training."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,15 +17,16 @@ from jaxcap.config.loading import Overrides, parse_overrides, with_values
 from jaxcap.config.registry import build_captioner
 from jaxcap.config.validation import check_keys_fit_model
 from jaxcap.decoding.consensus import Sentence
-from jaxcap.decoding.plain_sentence import PlainSentence, completed
+from jaxcap.decoding.plain_sentence import PlainSentence
 from jaxcap.features.source import photo_entry
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.images.listing import files_under, is_photo
 from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.captioning import Captioning
 from jaxcap.inference.captions import Caption
+from jaxcap.text.alt_text import completed, have_sure_names, without_filler
 
-_FOR_A_CAPTION = {"decode.max_length": 24, "decode.temperature": 0.6, "decode.distinctiveness": 0.5}
+_FOR_A_CAPTION = {"decode.max_length": 22, "decode.temperature": 0.6, "decode.distinctiveness": 0.5}
 # Two photos may well deserve the same answer, so answers are not contrasted.
 _FOR_AN_ANSWER = {"decode.max_length": 256, "decode.method": "greedy", "decode.distinctiveness": 0}
 _OVERRIDABLE = ("decode.", "seed", "data.columns.", "data.encoding")
@@ -66,8 +68,14 @@ class _SentenceModel(CaptionModel):
     def choose(
         self, candidates: Sequence[Sequence[Sentence]], groups: np.ndarray
     ) -> list[Sentence]:
-        chosen = super().choose(candidates, groups)
+        chosen = super().choose(list(map(_tidied, candidates)), groups)
         return [Sentence(completed(text, is_cut), p) for text, p, is_cut in chosen]
+
+
+def _tidied(candidates: Sequence[Sentence]) -> list[Sentence]:
+    plain = [each._replace(text=without_filler(each.text)) for each in candidates]
+    sure = list(itertools.compress(plain, have_sure_names([each.text for each in plain])))
+    return plain if all(each.is_cut for each in sure) else sure
 
 
 def load_pretrained(

@@ -89,3 +89,16 @@ def test_candidates_without_words_and_lone_ones_can_be_chosen(strength):
     assert np.isfinite(agreement(photos[0])).all()
     assert chosen(photos, strength)[1:] == ["A.", "A dog.", "A dog!"]
     assert choose([], np.zeros((0, 0), int), strength) == []
+
+
+@pytest.mark.parametrize("strength", STRENGTHS)
+def test_a_stray_candidate_is_no_way_to_differ(strength):
+    usual = candidates(*["A dog runs on grass."] * 7)
+    photos = [usual + candidates(stray) for stray in ("A Puma cow swims.", "A van flies.")]
+    assert chosen(photos, strength) == ["A dog runs on grass."] * 2
+
+
+def test_a_rare_word_sets_a_photo_apart_better_than_a_common_one():
+    own = candidates(*["A big dog runs on grass."] * 4, *["A spotted dog runs on grass."] * 4)
+    gains = distinction(own, word_rates(own), [word_rates(dog("black"))], lambda w: len(w) / 10)
+    assert gains[-1] > gains[0]

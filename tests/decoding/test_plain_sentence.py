@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from jaxcap.decoding import greedy_search
-from jaxcap.decoding.plain_sentence import PlainSentence, completed
+from jaxcap.decoding.plain_sentence import PlainSentence
+from jaxcap.text.alt_text import completed
 from jaxcap.text.tokenizing import SpecialIds
 from tests.reference import normal
 
@@ -63,29 +64,3 @@ def test_whatever_a_model_likes_it_writes_one_sentence_on_one_line():
         text = completed(written(3 * normal(LENGTH + 1, len(PIECES), seed=seed)), is_cut=False)
         assert re.fullmatch(r'A.*[.!]"*', text), text
         assert not re.search(r'(dog|runs|Louis)[.!]"* ', text), text
-
-
-@pytest.mark.parametrize(
-    ("text", "is_cut", "expected"),
-    [
-        ("A dog runs.", True, "A dog runs."),
-        ('A sign says "Stop!"', False, 'A sign says "Stop!"'),
-        ("A dog runs on grass", False, "A dog runs on grass."),
-        ("A dog runs,", False, "A dog runs."),
-        ("A dog runs on grass with a", True, "A dog runs on grass."),
-        ("A dog holds the", True, "A dog holds."),
-        ("A 3.5 inch disk in St. Louis and a", True, "A 3.5 inch disk in St. Louis."),
-        ('A red box with the words "Salt and', True, "A red box."),
-    ],
-)
-def test_a_sentence_is_completed(text, is_cut, expected):
-    assert completed(text, is_cut) == expected
-
-
-def test_a_sentence_cut_anywhere_keeps_its_start_and_gains_one_stop():
-    whole = "A man in a hat, with a dog and a ball, stands on the grass near St. Louis"
-    for length in range(1, len(whole) + 1):
-        text = completed(whole[:length], is_cut=True)
-        assert text[:-1]
-        assert whole.startswith(text[:-1])
-        assert completed(text, is_cut=True) == text

@@ -97,7 +97,8 @@ class Block(nn.Module):
         places = position + jnp.arange(length)
 
         def linear(name: str, features: int, y: jax.Array) -> jax.Array:
-            return Linear(features, self.rank, name=name)(y)
+            # The prefix is read without adapters, which spares its gradient's time and memory.
+            return Linear(features, self.rank if prefix else 0, name=name)(y)
 
         def heads(name: str, number: int) -> jax.Array:
             projected = linear(name, number * sizes.head_dim, y)

@@ -23,7 +23,7 @@ from jaxcap.models.image.gdiscap import GroupMemoryAttention
 from jaxcap.models.pretrained.llama import Block, KeysAndValues, Linear, LlamaSizes, RMSNorm
 from jaxcap.text.pieces import PieceTokenizer
 
-DEFAULT_PROMPT = "Write a short caption."
+DEFAULT_PROMPT = "Describe the image in one short sentence."
 _LONGEST_PROMPT = 512  # In tokens.
 
 
