@@ -11,7 +11,7 @@ model:
   name: pretrained
 train:
   steps: 20000
-  max_epochs: 3
+  max_epochs: 2
   batch_size: 8
   captions_per_example: 2
   learning_rate: 1e-3
@@ -24,5 +24,5 @@ train:
 decode:
   method: consensus
   beam_size: 16
-  temperature: 0.7
+  temperature: 0.6
   batch_size: 32

@@ -26,6 +26,8 @@ from jaxcap.inference.captioning import Captioning
 from jaxcap.inference.captions import Caption
 from jaxcap.text.alt_text import completed, have_sure_names, without_filler
 
+# Asked for a "caption", the model reads more labels, and invents many of them.
+_PROMPT = "Describe the image in one short sentence."
 _FOR_A_CAPTION = {"decode.max_length": 22, "decode.temperature": 0.6, "decode.distinctiveness": 0.5}
 # Two photos may well deserve the same answer, so answers are not contrasted.
 _FOR_AN_ANSWER = {"decode.max_length": 256, "decode.method": "greedy", "decode.distinctiveness": 0}
@@ -101,7 +103,7 @@ def load_pretrained(
     if config.decode.distinctiveness and "decode.method" not in own:
         config = with_values(config, {"decode.method": "consensus"})
     check_keys_fit_model(config)
-    options = {**config.model.options, **({} if prompt is None else {"prompt": prompt})}
+    options = {**config.model.options, "prompt": prompt or _PROMPT}
     chosen = {"features.backbone": str(model or DEFAULT_CAPTIONER), "model.options": options}
     return PretrainedCaptioner(with_values(config, chosen), has_own_prompt=prompt is not None)
 

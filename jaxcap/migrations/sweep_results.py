@@ -100,11 +100,7 @@ _OPTIONS: dict[str, Mapping[str, Any]] = {
     "transformer": _TRANSFORMER,
     "m2": _TRANSFORMER | {"memory_slots": 40},
     "vsepp": {"width": 1024, "embedding_size": 300, "dropout": 0.0},
-    "pretrained": {
-        "prompt": "Describe the image in one short sentence.",
-        "adapter_rank": 8,
-        "group_attention": False,
-    },
+    "pretrained": {"prompt": "Write a short caption.", "adapter_rank": 8, "group_attention": False},
 }
 _NAMING_SCORES = (
     "format_version",

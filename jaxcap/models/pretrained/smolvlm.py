@@ -23,7 +23,6 @@ from jaxcap.models.image.gdiscap import GroupMemoryAttention
 from jaxcap.models.pretrained.llama import Block, KeysAndValues, Linear, LlamaSizes, RMSNorm
 from jaxcap.text.pieces import PieceTokenizer
 
-DEFAULT_PROMPT = "Describe the image in one short sentence."
 _LONGEST_PROMPT = 512  # In tokens.
 
 
@@ -43,7 +42,7 @@ class SmolVLMCaptioner(Captioner):
 
     checkpoint: str = DEFAULT_CAPTIONER
     revision: str | None = None
-    prompt: str = DEFAULT_PROMPT
+    prompt: str = "Write a short caption."
     adapter_rank: Whole = 8
     group_attention: bool = False
 
