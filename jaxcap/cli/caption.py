@@ -11,6 +11,7 @@ from jaxcap.base.files import as_path
 from jaxcap.base.outputs import Outputs
 from jaxcap.base.weights import DEFAULT_CAPTIONER
 from jaxcap.cli import options, repeats
+from jaxcap.images.listing import files_under, is_photo
 
 if TYPE_CHECKING:
     from jaxcap.inference.captioning import Captioning
@@ -32,9 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "images",
         nargs="*",
         metavar="IMAGE",
-        help="a before and an after image for a change model, or any number of photos; feature "
-        "files for a run on precomputed features; overrides such as decode.method=beam may "
-        "stand among them",
+        help="any number of photos, or without --run also folders of them; a before and an after "
+        "image for a change model; feature files for a run on precomputed features; overrides "
+        "such as decode.method=beam may stand among them",
     )
     options.add_distinctiveness(parser)
     parser.add_argument("--json", action="store_true", help="print a list of JSON objects")
@@ -55,6 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     overrides = [word for word in arguments.images if _is_override(word)]
     images = [word for word in arguments.images if not _is_override(word)]
+    if arguments.run is None:
+        images = [photo for name in images for photo in _photos_in(name)]
     repeats.check_overrides(overrides)
     overrides = options.with_distinctiveness(overrides, arguments.distinctiveness)
     if (arguments.input is None) != (arguments.out is None):
@@ -106,6 +109,15 @@ def _load(arguments: argparse.Namespace, overrides: list[str]) -> "Captioning":
     from jaxcap.inference.run import load_run
 
     return load_run(arguments.run, overrides, trust_code=arguments.trust_code)
+
+
+def _photos_in(name: str) -> list[str]:
+    """A folder stands for the photos at any depth in it."""
+    if not Path(name).is_dir():
+        return [name]
+    if not (photos := [str(file) for file in files_under(Path(name)) if is_photo(file)]):
+        raise InputError(f"{name} holds nothing to caption. Name a folder of images.")
+    return photos
 
 
 def _is_override(word: str) -> bool:

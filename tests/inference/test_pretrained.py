@@ -204,3 +204,9 @@ def test_a_folder_that_is_no_smolvlm_is_refused(command, photos, toy_backbone, t
 def test_weights_that_do_not_fit_their_config_are_refused(lost, command, photos, tmp_path):
     tiny.write(tmp_path, {name: x for name, x in tiny.TENSORS.items() if lost not in name})
     assert "that its config.json describes" in command(photos[0], model=tmp_path, status=2)
+
+
+@pytest.mark.slow
+def test_a_folder_stands_for_its_photos(command, photos, tmp_path):
+    assert command(photos[0].parent) == command(*photos)
+    assert "holds nothing to caption" in command(tmp_path, status=2)
