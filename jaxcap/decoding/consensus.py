@@ -24,7 +24,6 @@ _FULL_STRENGTH = 20.0
 _SUPPORT_POWER = 0.8
 _LONE_WORD_COST = 0.08
 _LEAST_LIKENESS = 0.15
-_LEAST_AGREEMENT = 0.5  # Of a candidate that contrast may prefer.
 _RULED_OUT = 1e3
 
 Rates = dict[str, float]  # The share of a photo's candidates that have each content word.
@@ -63,7 +62,7 @@ def choose(
         merits[photo] = agreement(own := candidates[photo])
         if alike:
             gains = distinction(own, rates[photo], [rates[other] for other in alike], rarity)
-            is_doubtful = merits[photo] < _LEAST_AGREEMENT
+            is_doubtful = _adds_a_guess(own, rates[photo], plain=own[np.argmax(merits[photo])])
             merits[photo] += _FULL_STRENGTH * distinctiveness**2 * gains - _RULED_OUT * is_doubtful
         for other in alike:
             rivals[photo].add(other)
@@ -131,6 +130,13 @@ def likeness(first: Rates, second: Rates) -> float:
     """The cosine of two photos' word rates."""
     norms = np.linalg.norm(list(first.values())) * np.linalg.norm(list(second.values()))
     return sum(rate * second.get(word, 0) for word, rate in first.items()) / max(float(norms), 1e-9)
+
+
+def _adds_a_guess(candidates: Sequence[Sentence], rates: Rates, plain: Sentence) -> np.ndarray:
+    """Whether each has a word that the `plain` caption lacks and that no other candidate has."""
+    safe = {word for word, rate in rates.items() if round(rate * len(candidates)) > 1}
+    safe |= {*_content(plain), *_VAGUE_WORDS}
+    return np.array([not safe.issuperset(_content(each)) for each in candidates])
 
 
 def _are_alike(first: Rates, second: Rates) -> bool:

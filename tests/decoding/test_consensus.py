@@ -102,3 +102,9 @@ def test_a_rare_word_sets_a_photo_apart_better_than_a_common_one():
     own = candidates(*["A big dog runs on grass."] * 4, *["A spotted dog runs on grass."] * 4)
     gains = distinction(own, word_rates(own), [word_rates(dog("black"))], lambda w: len(w) / 10)
     assert gains[-1] > gains[0]
+
+
+def test_true_details_do_not_carry_a_guess_in_with_them():
+    own = candidates(*["A dog runs on grass."] * 5, *["A brown dog runs on grass."] * 2)
+    own += candidates("A spotted dog runs on grass.", "A brown spotted toy dog runs on grass.")
+    assert "toy" not in chosen([own, dog("black")], 1)[0]
