@@ -62,7 +62,7 @@ def choose(
         merits[photo] = agreement(own := candidates[photo])
         if alike:
             gains = distinction(own, rates[photo], [rates[other] for other in alike], rarity)
-            is_doubtful = _adds_a_guess(own, rates[photo], plain=own[np.argmax(merits[photo])])
+            is_doubtful = _adds_a_guess(own, rates[photo], own[int(merits[photo].argmax())])
             merits[photo] += _FULL_STRENGTH * distinctiveness**2 * gains - _RULED_OUT * is_doubtful
         for other in alike:
             rivals[photo].add(other)
