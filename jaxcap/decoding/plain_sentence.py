@@ -61,7 +61,7 @@ class PlainSentence(struct.PyTreeNode):
             ending = jax.nn.logsumexp(logits, -1, where=leaves, keepdims=True)
             logits = jnp.where(is_end, ending, jnp.where(leaves, _BARRED, logits))
             is_early = (position < _FEWEST_TOKENS) & (is_end | self.stops)
-            is_early |= (position == 1) & self.names_medium
+            is_early |= (position == 1) & (self.names_medium | ~self.begins_word)
             is_barred = jnp.where(position == 0, ~self.opens, is_early)
             state = cache, self.abbreviates[latest], has_stopped
             return jnp.where(is_barred, _BARRED, logits), state

@@ -114,7 +114,7 @@ def test_prepare_prints_the_prepared_folder(group_config, jaxcap):
         ("train.batch_size=12", "does not divide among 8 devices"),
         ("train.best_metric=cider_rank", "does not compute"),
         ("data.min_word_count=999", "Lower data.min_word_count"),
-        ("features.backbone=example/absent", "Cannot download example/absent"),
+        ("features.backbone=example/absent", "example/absent has not been downloaded yet"),
     ],
 )
 def test_train_refuses_a_mistake_and_leaves_no_folder(

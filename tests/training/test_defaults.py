@@ -93,7 +93,7 @@ def test_captioning_multiplies_in_full_float32_on_any_device(change_run, monkeyp
     def trace(function, devices):
         def run(weights, batch):
             programs.append(jax.jit(function).lower(weights, batch).as_text())
-            return np.full((len(batch[1]), 2), 0), np.zeros(len(batch[1]))
+            return np.full((len(batch[1]), 1, 2), 0), np.zeros((len(batch[1]), 1))
 
         return run
 

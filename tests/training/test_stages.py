@@ -141,7 +141,7 @@ def test_another_size_than_the_earlier_runs_is_refused(group_run, group_config, 
 
 def test_new_words_and_modules_start_fresh_and_the_rest_is_inherited(change_run):
     earlier = change_run.model
-    size = len(earlier.vocabulary)
+    size = len(earlier.tokenizer)
     fresh = jax.tree.map(np.zeros_like, earlier.params) | {"extra": {"kernel": np.ones(2)}}
     fresh["speaker"]["logits"]["kernel"] = np.full((16, size + 2), 7, np.float32)
     params = inherit(earlier.params, (size, size + 2), fresh)
