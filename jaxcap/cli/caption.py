@@ -11,7 +11,7 @@ from jaxcap.base.files import as_path
 from jaxcap.base.outputs import Outputs
 from jaxcap.base.weights import DEFAULT_CAPTIONER
 from jaxcap.cli import options, repeats
-from jaxcap.images.listing import files_under, is_photo
+from jaxcap.images.listing import photos_under
 
 if TYPE_CHECKING:
     from jaxcap.inference.captioning import Captioning
@@ -113,11 +113,7 @@ def _load(arguments: argparse.Namespace, overrides: list[str]) -> "Captioning":
 
 def _photos_in(name: str) -> list[str]:
     """A folder stands for the photos at any depth in it."""
-    if not Path(name).is_dir():
-        return [name]
-    if not (photos := [str(file) for file in files_under(Path(name)) if is_photo(file)]):
-        raise InputError(f"{name} holds nothing to caption. Name a folder of images.")
-    return photos
+    return list(map(str, photos_under(Path(name)))) if Path(name).is_dir() else [name]
 
 
 def _is_override(word: str) -> bool:

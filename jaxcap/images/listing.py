@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxcap.base.errors import InputError
 from jaxcap.base.files import PathLike, in_bucket, names_in
 
 _PHOTO = re.compile(r"\.(jpe?g|jfif|png|bmp|gif|tiff?|webp|p[bgnp]m|jp2|avif|hei[cf])$", re.I)
@@ -36,6 +37,13 @@ def files_under(folder: Path) -> Iterator[Path]:
             name for name in visible_names(folders) if (here / name).resolve() not in above
         ]
         yield from (here / name for name in visible_names(files))
+
+
+def photos_under(folder: Path) -> list[Path]:
+    """The photos at any depth, in order. Refuses a folder without any."""
+    if not (photos := list(filter(is_photo, files_under(folder)))):
+        raise InputError(f"{folder} holds nothing to caption. Name a folder of images.")
+    return photos
 
 
 def _objects_under(folder: Path) -> Iterator[Path]:

@@ -20,7 +20,7 @@ from jaxcap.decoding.consensus import Sentence
 from jaxcap.decoding.plain_sentence import PlainSentence
 from jaxcap.features.source import photo_entry
 from jaxcap.features.statistics import FeatureStatistics
-from jaxcap.images.listing import files_under, is_photo
+from jaxcap.images.listing import photos_under
 from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.captioning import Captioning
 from jaxcap.inference.captions import Caption
@@ -62,8 +62,8 @@ class PretrainedCaptioner(Captioning):
     def _check_input(self, path: Path) -> None:
         if not exists(path):
             raise InputError(f"{path} does not exist. Give --input a table or a folder.")
-        if path.is_dir() and not any(map(is_photo, files_under(path))):
-            raise InputError(f"{path} holds nothing to caption. Name a folder of images.")
+        if path.is_dir():
+            photos_under(path)
 
 
 class _SentenceModel(CaptionModel):
