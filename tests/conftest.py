@@ -112,6 +112,13 @@ def toy_backbone(tmp_path_factory):
     return toys.write_backbone(tmp_path_factory.mktemp("backbone"), tensors)
 
 
+@pytest.fixture
+def with_bfloat16(monkeypatch):
+    """The shortcuts round on any processor."""
+    monkeypatch.setattr("jaxcap.devices.precision._has_bfloat16", lambda: True)
+    monkeypatch.setattr("jaxcap.models.captioner._loaded", [])
+
+
 @pytest.fixture(scope="session")
 def toy_smolvlm(tmp_path_factory):
     return tiny_smolvlm.write(tmp_path_factory.mktemp("smolvlm"))

@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import hashlib
 import inspect
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,7 +21,9 @@ from PIL import Image
 
 from jaxcap.base.cache import fingerprint
 from jaxcap.base.errors import InputError
+from jaxcap.base.identity import remembered, stamp_of
 from jaxcap.base.weights import Weights
+from jaxcap.devices.precision import Shortcuts
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
@@ -37,6 +40,11 @@ class BackboneSettings:
     stage: int = 4
     image_height: int = 224
     image_width: int = 224
+    shortcuts: Shortcuts = "none"  # Only the pretrained captioner's tower is asked to take any.
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {key: getattr(self, key) for key in ("stage", "image_height", "image_width")}
 
 
 class Backbone(abc.ABC):
@@ -45,6 +53,8 @@ class Backbone(abc.ABC):
     params: Any = None  # A tree of arrays, which is never trained.
     revision: str | None = None  # The Hub's commit, if the weights are from there.
     accelerator_batch = 64  # Images on each GPU or TPU at once.
+    precision = "highest"  # Of products, which TPUs and GPUs would round by default.
+    least_side: int | None = None  # Down to which a large JPEG may be reduced as it is decoded.
 
     def __init__(self, settings: BackboneSettings):
         self.settings = settings
@@ -96,8 +106,7 @@ class Backbone(abc.ABC):
         return fingerprint(_digest(texts, self._probe))
 
     def _recipe_with(self, weights_sha256: str) -> dict[str, Any]:
-        sizes = {key: value for key, value in vars(self.settings).items() if key != "name"}
-        return {"weights_sha256": weights_sha256, **sizes}
+        return {"weights_sha256": weights_sha256, **self.settings.sizes}
 
     @functools.cached_property
     def _probe(self) -> Any:
@@ -121,12 +130,19 @@ class PublishedBackbone(Backbone):
             raise InputError(f"{weights.path} lacks {error}. {FAMILIES}") from None
         except ValueError as error:
             raise InputError(f"{weights.path} {error}. {FAMILIES}") from None
+        # It takes a second of tracing, so it is done once for each checkpoint.
+        asked = fingerprint([repr(self.module), self._probe.shape])
+        check = functools.partial(self._checked_shape, weights)
+        shape = json.loads(remembered(f"shape {asked}", [stamp_of(weights.path)], check))
+        self.revision, self.shape = weights.revision, tuple(shape)
+
+    def _checked_shape(self, weights: Weights) -> str:
         pixels = jax.ShapeDtypeStruct(self._probe.shape, "f4")
         grid, expected = jax.eval_shape(self.module.init_with_output, jax.random.key(0), pixels)
         shapes = jax.tree.map(lambda x: x.shape, expected["params"])
         if jax.tree.map(np.shape, self.params) != shapes:
             raise InputError(f"{weights.path} has layers of other shapes. {FAMILIES}")
-        self.revision, self.shape = weights.revision, grid.shape[1:]
+        return json.dumps(grid.shape[1:])
 
     def apply(self, params: Any, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
         grid: Any = self.module.apply({"params": params}, inputs)
@@ -177,9 +193,8 @@ class ConfiguredBackbone(PublishedBackbone):
     def load(self, weights: Weights) -> None:
         self.module, self.params, self.side = self.convert(weights)
         self.recipe = {"weights_sha256": weights.sha256, "side": self.side}
-        for key, value in vars(self.settings).items():
-            usual = getattr(BackboneSettings, key, value)
-            if value != usual and (key == "stage" or value != self.side):
+        for key, value in self.settings.sizes.items():
+            if value != getattr(BackboneSettings, key) and (key == "stage" or value != self.side):
                 raise InputError(
                     f"{self.settings.name} runs whole, at its own {self.side} pixels. "
                     f"Leave out features.{key}."

@@ -14,9 +14,14 @@ import numpy as np
 from PIL import Image
 
 from jaxcap.backbones.base import ConfiguredBackbone
-from jaxcap.backbones.siglip_layers import TowerSizes, VisionTower, from_pytorch
+from jaxcap.backbones.siglip_layers import Dense, TowerSizes, VisionTower, from_pytorch
 from jaxcap.base.files import read_json
 from jaxcap.base.weights import Weights
+from jaxcap.devices.precision import frozen_precision
+
+# The share of the tokens that is left after each layer.
+_KEPT = (1, *[3 / 4] * 2, *[1 / 2] * 3, *[3 / 8] * 6)
+_SHORTCUTS_VERSION = 1  # Runs are bound to it, and so to `_KEPT` and the resizing.
 
 
 class SmolVLMBackbone(ConfiguredBackbone):
@@ -30,17 +35,29 @@ class SmolVLMBackbone(ConfiguredBackbone):
     def recognises(weights: Weights) -> bool:
         return weights.holds("model.connector.")
 
+    def load(self, weights: Weights) -> None:
+        super().load(weights)
+        if frozen_precision(self.settings.shortcuts) == "bfloat16":
+            self.precision = "bfloat16"
+        if self.settings.shortcuts == "all":
+            self.least_side = self.side
+            self.recipe["shortcuts"] = _SHORTCUTS_VERSION
+
     def convert(self, weights: Weights) -> tuple[nn.Module, Any, int]:
         config, processor = weights.config, read_json(weights.file("preprocessor_config.json"))
         self._longest_edge = processor["size"]["longest_edge"]
-        sizes = TowerSizes.of(config["vision_config"])
-        module = ImageTokens(sizes, config["scale_factor"], config["text_config"]["hidden_size"])
-        params = from_pytorch(weights.read("model.connector.modality_projection."))
-        params["tower"] = from_pytorch(weights.read("model.vision_model."))
-        return module, params, sizes.image_size
+        sizes, shortcuts = TowerSizes.of(config["vision_config"]), self.settings.shortcuts
+        # The schedule was validated on this tower, which the 256M and 500M models share.
+        kept = _KEPT if shortcuts == "all" and sizes.num_hidden_layers == len(_KEPT) else ()
+        width, matrices = config["text_config"]["hidden_size"], frozen_precision(shortcuts)
+        params = from_pytorch(weights.read("model.connector.modality_projection."), matrices)
+        params["tower"] = from_pytorch(weights.read("model.vision_model."), matrices)
+        return ImageTokens(sizes, config["scale_factor"], width, kept), params, sizes.image_size
 
     def preprocess(self, image: Image.Image) -> np.ndarray:
-        """One tile, in the two steps of Transformers' processor without image splitting."""
+        """One tile. Without image splitting, Transformers' processor resizes it in two steps."""
+        if self.settings.shortcuts == "all":
+            return np.asarray(image.resize((self.side, self.side), Image.Resampling.LANCZOS))
         ratio, edge = image.width / image.height, self._longest_edge
         shorter = int(edge / ratio if ratio >= 1 else edge * ratio)
         shorter = max(shorter + shorter % 2, 1)
@@ -55,11 +72,12 @@ class ImageTokens(nn.Module):
     sizes: TowerSizes
     scale: int
     width: int
+    kept: tuple[float, ...]
 
     @nn.compact
     def __call__(self, pixels: jax.Array) -> jax.Array:
-        patches = VisionTower(self.sizes, name="tower")(pixels)
+        patches = VisionTower(self.sizes, self.kept, name="tower")(pixels)
         batch, side = len(patches), patches.shape[1] // self.scale
         squares = patches.reshape(batch, side, self.scale, side, -1).swapaxes(2, 3)
         joined = squares.reshape(batch, side, side, -1)
-        return nn.Dense(self.width, use_bias=False, name="proj")(joined)
+        return Dense(self.width, use_bias=False, name="proj")(joined)

@@ -4,6 +4,7 @@ A command imports its heavy dependencies inside `run`, so that `--help` answers 
 """
 
 import argparse
+import gc
 import importlib
 import io
 import logging
@@ -41,6 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     argv = list(sys.argv[1:] if argv is None else argv)
     name = _choose_command(argv[:1])
+    gc.set_threshold(50_000)  # Importing and tracing make many objects, and little garbage.
     command = importlib.import_module(f"jaxcap.cli.{name}")
     parser = argparse.ArgumentParser(prog=f"jaxcap {name}", description=COMMANDS[name])
     repeats.refuse_repeated_flags(parser)

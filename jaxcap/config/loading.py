@@ -14,6 +14,7 @@ from jaxcap.config.schema import PAIR_DEFAULTS, Config, keys_that, own_terms
 from jaxcap.config.sources import Setting, read_layers, read_override
 from jaxcap.config.trust import STAGE_KEYS, import_code, import_code_of
 from jaxcap.config.values import is_whole_number, parse_value, without_none
+from jaxcap.migrations.settings import BEFORE_THE_SHORTCUTS
 
 Overrides = Sequence[str] | Mapping[str, Any]
 Layer = dict[str, Setting]
@@ -49,6 +50,8 @@ def with_values(config: Config, values: Mapping[str, Any]) -> Config:
     """`config` with other values for keys of the form `section.key`."""
     for key, value in values.items():
         section, name = key.split(".")
+        if section == "model" and name in config.model.options:
+            name, value = "options", {**config.model.options, name: value}
         changed = dataclasses.replace(getattr(config, section), **{name: value})
         config = dataclasses.replace(config, **{section: changed})
     return config
@@ -100,16 +103,18 @@ def _from_layers(layers: Sequence[Layer], source: PathLike) -> Config:
     _check_keys_of_pretrained(settings, name.text or "", types)
     values = _parse_settings(settings, types)
     values["loss.own_weights"] = tuple((term, values.get(f"loss.{term}", 1.0)) for term in terms)
+    implied = _unstated_shortcuts(layers, values, options) | _pair_defaults(values)
+    implied |= _stretched_decay(layers, values, types)
+    values |= implied
     chosen = {key: values.get(f"model.{key}", option.default) for key, option in options.items()}
     if missing := [key for key, value in chosen.items() if value is dataclasses.MISSING]:
         raise InputError(f"{name.place}: {name.text} has no default for {missing[0]}. Set it.")
-    implied = _pair_defaults(values) | _stretched_decay(layers, values, types)
     stages = filter(None, (_last(layers, key) for key in STAGE_KEYS))
     origins = {
         "implied": frozenset(implied),
         "has_foreign_stages": any(stage.text and stage.is_foreign for stage in stages),
     }
-    return _build(Config, values | implied | origins | {"model.options": chosen})
+    return _build(Config, values | origins | {"model.options": chosen})
 
 
 def _pair_defaults(values: Mapping[str, Any]) -> dict[str, float]:
@@ -118,6 +123,18 @@ def _pair_defaults(values: Mapping[str, Any]) -> dict[str, float]:
     if images_per_example(values["model.name"]) != 2:
         return {}
     return {key: value for key, value in PAIR_DEFAULTS.items() if key not in values}
+
+
+def _unstated_shortcuts(
+    layers: Sequence[Layer], values: Mapping[str, Any], options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A run's config states every key of its time, so one without this key is older than it."""
+    from jaxcap.config.registry import is_pretrained
+
+    if "model.shortcuts" in values or not is_pretrained(values["model.name"]):
+        return {}
+    is_old = any(layer["model.prompt"].is_foreign for layer in layers if "model.prompt" in layer)
+    return {"model.shortcuts": BEFORE_THE_SHORTCUTS if is_old else options["shortcuts"].default}
 
 
 def _stretched_decay(
@@ -205,6 +222,7 @@ def _fixed_by_weights(run: Path, model: str | None, types: Mapping[str, Any]) ->
         for key, setting in stored.items()
         if (key.startswith("features.") and key != "features.path")
         or (key.startswith("model.") and is_whole_number(types.get(key)))
+        or key == "model.shortcuts"
     }
 
 

@@ -1,4 +1,4 @@
-"""`train.precision`: computing in bfloat16 while the weights stay in float32.
+"""Computing in bfloat16, under `train.precision` or `model.shortcuts`, and in full float32.
 
 A model computes in the type of its features and of the parameters that it is handed. Softmaxes,
 the statistics of norms, and losses return to float32 by themselves.
@@ -6,10 +6,51 @@ the statistics of norms, and losses return to float32 by themselves.
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
+
+# Those of the pretrained captioner. "all" adds merged tokens and a cheaper resizing.
+Shortcuts = Literal["none", "bfloat16", "all"]
+
+
+def frozen_precision(shortcuts: Shortcuts) -> str:
+    """The type of the pretrained matrices. Without hardware for bfloat16, float32 is faster."""
+    return "bfloat16" if shortcuts != "none" and _has_bfloat16() else "float32"
+
+
+@functools.cache
+def _has_bfloat16() -> bool:
+    device, processor = jax.local_devices()[0], Path("/proc/cpuinfo")
+    if device.platform == "cpu":
+        return processor.exists() and "avx512_bf16" in processor.read_text()
+    return device.platform == "tpu" or has_fused_attention()
+
+
+def has_fused_attention() -> bool:
+    """Whether the device is an NVIDIA GPU from Ampere on."""
+    device = jax.local_devices()[0]
+    return "cuda" in device.client.platform_version and float(device.compute_capability) >= 8
+
+
+def product(x: jax.Array, y: jax.Array) -> jax.Array:
+    """`x @ y` in the type of `x`. If only `y` is bfloat16, `x` is rounded, and the sums are not."""
+    return _rounded_product(x, y) if y.dtype == jnp.bfloat16 != x.dtype else x @ y
+
+
+def _round_and_multiply(x: jax.Array, y: jax.Array) -> jax.Array:
+    # On a CPU, XLA would answer the algorithm BF16_BF16_F32 with a product in float32.
+    return jnp.matmul(x.astype(y.dtype), y, preferred_element_type=x.dtype)
+
+
+# `y` is frozen. JAX's own rule would widen it, and so multiply in float32.
+_rounded_product = jax.custom_vjp(_round_and_multiply)
+_rounded_product.defvjp(
+    lambda x, y: (_round_and_multiply(x, y), y),
+    lambda y, gradient: (_round_and_multiply(gradient, y.mT), None),
+)
 
 
 def in_full_float32(function: Callable) -> Callable:

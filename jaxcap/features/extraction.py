@@ -17,14 +17,13 @@ from jaxcap.backbones import BackboneSettings, open_backbone
 from jaxcap.base.errors import InputError
 from jaxcap.config import FeaturesConfig
 from jaxcap.devices import parallel
+from jaxcap.devices.precision import Shortcuts
 from jaxcap.features.grids import Features
 from jaxcap.features.source import Entry, photo_entry
 from jaxcap.images.listing import files_under, is_feature_file, is_photo
 from jaxcap.images.loading import ImageLike, is_path
 
 _LOADER_VERSION = 2  # Raise it whenever some file loads as other pixels.
-# TPUs and GPUs round products by default, and features must not depend on the machine.
-_PRECISION = "highest"
 _MOST_CPU_STREAMS = 8  # Each holds an image's activations.
 
 
@@ -35,17 +34,20 @@ class Extractor:
     depend on the others, and only two programs are compiled: for one device, and for all.
     """
 
-    def __init__(self, config: FeaturesConfig, revision: str | None = None):
+    def __init__(
+        self, config: FeaturesConfig, revision: str | None = None, shortcuts: Shortcuts = "none"
+    ):
         sizes = config.stage, config.image_height, config.image_width
         self.backbone = backbone = open_backbone(
-            BackboneSettings(config.backbone, *sizes), revision
+            BackboneSettings(config.backbone, *sizes, shortcuts), revision
         )
         self.shape, self.recipe = backbone.shape, backbone.recipe
-        self.variant = [_LOADER_VERSION, _PRECISION, backbone.code]
+        self.variant = [_LOADER_VERSION, backbone.precision, backbone.code]
         self.origin = {"name": config.backbone, "revision": backbone.revision}
         if backbone.code:
             self.origin["code"] = backbone.code
         self._preprocess: Callable[[Any], Any] = backbone.preprocess
+        self._least_side = backbone.least_side
         self._program = functools.cache(self._load_program)
 
     def locate(self, folder: Path, names: Sequence[str]) -> list[Entry]:
@@ -99,7 +101,7 @@ class Extractor:
                 f"{image} holds features, and this run makes its own with {self.origin['name']}. "
                 "Name the image instead.",
             )
-        return photo_entry(image, self._preprocess, number)
+        return photo_entry(image, self._preprocess, number, self._least_side)
 
     def _stack(self, images: list[Any], size: int) -> Any:
         padded = images + images[:1] * (size - len(images))
@@ -127,7 +129,7 @@ class Extractor:
 
     def _load_program(self, devices: int) -> Callable[[Any], tuple[np.ndarray, np.ndarray]]:
         def extract(params: Any, inputs: Any) -> tuple[jax.Array, jax.Array]:
-            with jax.default_matmul_precision(_PRECISION):
+            with jax.default_matmul_precision(self.backbone.precision):
                 values, mask = self.backbone.apply(params, inputs)
             return jnp.where(mask[..., None], values, 0).astype(jnp.float16), mask.astype(bool)
 

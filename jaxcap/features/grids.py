@@ -1,12 +1,11 @@
 """Features as they pass between the disk, the batches and the models."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-_ALIGNMENT = 64
+from jaxcap.base.arrays import aligned_empty
 
 
 class Features(NamedTuple):
@@ -32,7 +31,7 @@ class Features(NamedTuple):
             if any(array is None for array in arrays):
                 return None
             shape = (len(arrays), height or len(arrays[0]), *arrays[0].shape[1:])
-            whole = _aligned_empty(shape, arrays[0].dtype)
+            whole = aligned_empty(shape, arrays[0].dtype)
             for padded, array in zip(whole, arrays, strict=True):
                 padded[: len(array)], padded[len(array) :] = array, 0
             return whole
@@ -52,11 +51,3 @@ class FeatureStore(Protocol):
 
     def take(self, rows: np.ndarray) -> Features:
         """The images at an integer array of any shape."""
-
-
-def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """As `np.empty`, at an address from which tf.data and JAX take an array without copying it."""
-    size = math.prod(shape) * dtype.itemsize
-    memory = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % _ALIGNMENT
-    return memory[start : start + size].view(dtype).reshape(shape)

@@ -99,7 +99,7 @@ def _from_shared(
     if not _has_features_of(config, manifest, revision):
         raise InputError(
             f"{shared.path} holds other features than this config's: they are from "
-            f"{manifest['backbone']['name']}{_in_keys(manifest)}. "
+            f"{manifest['backbone']['name']}{_in_keys(manifest, config)}. "
             "Use those, or set data.prepared to a new folder."
         )
     shared.check_settings(_settings(config))
@@ -192,9 +192,11 @@ def _settings(config: Config) -> dict[str, Any]:
     return {key: values[key] for key in keys}
 
 
-def _in_keys(manifest: Mapping[str, Any]) -> str:
+def _in_keys(manifest: Mapping[str, Any], config: Config) -> str:
     if is_precomputed(recipe := manifest["preprocessing"]):
         return ", for which features.path must be set"
+    if ("shortcuts" in recipe) != (config.model.options.get("shortcuts") == "all"):
+        return f" with model.shortcuts={'all' if 'shortcuts' in recipe else 'none'}"
     if "stage" not in recipe:  # The backbone has no settings.
         return ", as another model or release of jaxcap uses it"
     keys = ("stage", "image_height", "image_width")

@@ -11,7 +11,7 @@ from jaxcap.base.errors import InputError
 from jaxcap.base.files import as_path, exists
 from jaxcap.base.identity import remembered
 from jaxcap.config import Config, DataConfig
-from jaxcap.config.registry import images_per_example, is_pretrained, reads_pixels
+from jaxcap.config.registry import build_captioner, images_per_example, is_pretrained, reads_pixels
 from jaxcap.datasets import Dataset, read_dataset
 from jaxcap.features.division import Recall, divided, identified, photo_entries, with_photos
 from jaxcap.features.extraction import Extractor
@@ -20,7 +20,6 @@ from jaxcap.features.precomputed import Importer, is_precomputed
 from jaxcap.features.prepared import PreparedDataset
 from jaxcap.features.source import Entry, FeatureSource, for_each
 from jaxcap.features.store import key_of
-from jaxcap.features.tiles import PairExtractor
 from jaxcap.scenes.settings import GENERATOR_VERSION
 
 logger = logging.getLogger(__name__)
@@ -81,8 +80,14 @@ def open_features(config: Config, revision: str | None = None) -> FeatureSource:
     if config.features.path is None:
         if reads_pixels(config.model.name):
             return PixelExtractor(config.features, revision)
-        in_tiles = is_for_pairs and is_pretrained(config.model.name)
-        return (PairExtractor if in_tiles else Extractor)(config.features, revision)
+        if not is_pretrained(config.model.name):
+            return Extractor(config.features, revision)
+        shortcuts = build_captioner(config).shortcuts
+        if not is_for_pairs:
+            return Extractor(config.features, revision, shortcuts)
+        from jaxcap.features.tiles import PairExtractor  # SciPy takes a second to import.
+
+        return PairExtractor(config.features, revision, shortcuts)
     importer = Importer(config.features)
     if importer.shape[0] is None and is_for_pairs:
         raise InputError(

@@ -132,7 +132,10 @@ def as_read_by(source: Readable, entries: Sequence[Entry]) -> Sequence[Entry]:
 
 
 def photo_entry(
-    image: ImageLike, preprocess: Callable[[Image.Image], Any] = lambda _: None, number: int = 1
+    image: ImageLike,
+    preprocess: Callable[[Image.Image], Any] = lambda _: None,
+    number: int = 1,
+    least_side: int | None = None,
 ) -> Entry:
     """An entry that loads as `preprocess` of the image. One in memory is called by `number`."""
     address = str(image) if is_path(image) else f"image {number}"
@@ -147,7 +150,7 @@ def photo_entry(
     known: list[str | None] = []
 
     def load(preprocess: Callable[[Image.Image], Any] = preprocess) -> Any:
-        with decoded(image, address) as picture:
+        with decoded(image, address, least_side) as picture:
             if is_path(image):  # The file is read again only if its stamp has changed.
                 check_unchanged(address, known, digest)
             return preprocess(picture)

@@ -26,7 +26,15 @@ from jaxcap.features import shards
 from jaxcap.features.grids import Features
 from jaxcap.features.precomputed import is_precomputed
 from jaxcap.features.shards import Shard, StoredFeatures
-from jaxcap.features.source import Entry, PixelSource, Readable, as_read_by, contents_of, for_each
+from jaxcap.features.source import (
+    Entry,
+    PixelSource,
+    Readable,
+    as_read_by,
+    contents_of,
+    for_each,
+    read_all,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -191,6 +199,19 @@ class Store:
                     np.savez(index_file, format_version=FORMAT_VERSION, contents=contents, **index)
             shard = Shard(file)
         return {content: (shard, place) for place, content in enumerate(contents)}
+
+
+def read_through_store(source: Readable, entries: Sequence[Entry]) -> Iterator[Features]:
+    """As `read_all`, and it keeps the features wherever the cache has room for them."""
+    for glance in filter(None, (entry.glance for entry in entries)):
+        glance()  # A file that is no image is refused before the others have been read.
+    try:
+        features, faults = Store(key_of(source)).get(source, entries, skip_broken=True, quiet=True)
+    except (InputError, OSError):
+        return read_all(source, entries)
+    if faults:
+        raise InputError(faults[min(faults)])
+    return features.images(range(len(entries)))
 
 
 def _make_room(root: Path, needed: int) -> None:

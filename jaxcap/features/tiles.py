@@ -19,6 +19,7 @@ from PIL import Image, ImageDraw
 from jaxcap.base.cache import fingerprint
 from jaxcap.base.errors import InputError
 from jaxcap.config import FeaturesConfig
+from jaxcap.devices.precision import Shortcuts
 from jaxcap.features.extraction import Extractor
 from jaxcap.features.finder import ChangeFinder
 from jaxcap.features.grids import Features
@@ -36,15 +37,17 @@ _LEAST_SHARE, _SMALL_IMAGE = 0.4, 320
 class PairExtractor(Extractor):
     """A `PairSource`. Its images load as they are, and meet the backbone only in a tile."""
 
-    def __init__(self, config: FeaturesConfig, revision: str | None = None):
-        super().__init__(config, revision)
+    def __init__(
+        self, config: FeaturesConfig, revision: str | None = None, shortcuts: Shortcuts = "none"
+    ):
+        super().__init__(config, revision, shortcuts)
         if self.shape[0] % 2:
             raise InputError(
                 f"{config.backbone} has {self.shape[0]} rows of image tokens, which a pair cannot "
                 "share evenly. Choose another features.backbone."
             )
         self._finder, self._drawing = ChangeFinder(), threading.Lock()
-        self._preprocess = Image.Image.copy
+        self._preprocess, self._least_side = Image.Image.copy, None
         self.shape = self.shape[0] // 2, *self.shape[1:]
         self.recipe = self.recipe | {"tile": _LAYOUT_VERSION}
         self.variant = [*self.variant, self._finder.fingerprint]

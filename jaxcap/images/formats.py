@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from jaxcap.images.colour import is_marked_adobe_rgb, to_bytes, white_of
 
@@ -59,6 +59,7 @@ class StoredImage(NamedTuple):
     size: tuple[int, int]
     values: int  # The most numbers that decoding holds at once.
     decode: Callable[[], Image.Image]  # Upright, in a mode of 8 bits, with its profile.
+    reduce: Callable[[int], Any] = lambda _: None  # Lets `decode` give sides as short as this.
 
 
 @contextlib.contextmanager
@@ -96,7 +97,10 @@ def open_image(stream: BinaryIO) -> Iterator[StoredImage]:
         if isinstance(image, ImageFile.StubImageFile) or image.format == "MPEG":
             raise UnreadFormatError(f"in the {image.format} format")
         values = image.width * image.height * len(image.getbands())
-        yield StoredImage(image.size, values, lambda: _decode(image, stream))
+        stored = StoredImage(image.size, values, lambda: _decode(image, stream))
+        if isinstance(image, JpegImagePlugin.JpegImageFile):  # A HEIF would give its thumbnail.
+            stored = stored._replace(reduce=lambda side: image.draft(None, (side, side)))
+        yield stored
 
 
 def _opens(stream: BinaryIO) -> bool:

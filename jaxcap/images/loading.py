@@ -61,13 +61,20 @@ def is_path(image: object) -> TypeGuard[PathLike]:
 
 
 @contextlib.contextmanager
-def decoded(image: ImageLike, name: str | None = None) -> Iterator[Image.Image]:
-    """The upright image in sRGB, for the length of the block. `name` is for messages."""
+def decoded(
+    image: ImageLike, name: str | None = None, least_side: int | None = None
+) -> Iterator[Image.Image]:
+    """The upright image in sRGB, for the length of the block. `name` is for messages.
+
+    A JPEG is decoded at a half, a quarter or an eighth of its size if that leaves `least_side`.
+    """
     with contextlib.ExitStack() as held:
         # Only faults of the decoding are the image's, and not those of the caller's block.
         with _opened(image, name) as stored:
             if max(math.prod(stored.size), stored.values // 4) > _LARGE_PIXELS:
                 held.enter_context(_DECODING_LARGE)
+            if least_side:
+                stored.reduce(least_side)
             (picture := to_srgb(stored.decode())).load()
         yield picture
 

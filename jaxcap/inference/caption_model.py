@@ -32,8 +32,10 @@ from jaxcap.devices.precision import in_full_float32
 from jaxcap.features.grids import Features, FeatureStore
 from jaxcap.features.precomputed import Importer, is_precomputed
 from jaxcap.features.preparation import open_features
-from jaxcap.features.source import FeatureSource, read_all
+from jaxcap.features.source import FeatureSource, contents_of, read_all
 from jaxcap.features.statistics import FeatureStatistics
+from jaxcap.features.store import read_through_store
+from jaxcap.images.loading import is_path
 from jaxcap.inference.captions import Caption, GroupedImages
 from jaxcap.inference.word_spotter import WordContrast, WordSpotter
 from jaxcap.metrics.names import SCORED_NEIGHBOURS
@@ -50,7 +52,7 @@ _MOST_AT_ONCE = 4096  # Beyond that, the images of feature files would fill the 
 # Fewer examples than `decode.batch_size` are padded to one of these, or each count would compile.
 _SMALL_BATCHES = (1, 16)
 # Their candidates already keep a processor busy, and a larger batch waits for its longest one.
-_CONSENSUS_BATCH_ON_CPU = 4
+_CONSENSUS_BATCH_ON_CPU = 8
 
 
 class WordRule(Protocol):
@@ -158,9 +160,10 @@ class CaptionModel:
         photo with the most similar of the others given. A model of precomputed features takes
         feature files, or `FILE#ID` for one of a file's images.
         """
-        return self.caption_read(self.read(images))
+        return self.caption_read(self.read(images, keep=True))
 
-    def read(self, images: Sequence[Any]) -> GroupedImages:
+    def read(self, images: Sequence[Any], *, keep: bool = False) -> GroupedImages:
+        """With `keep`, the pretrained captioner's features of several files go to the store."""
         count = self.module.images_per_example
         if not images:
             raise InputError("Name at least one image to describe.")
@@ -176,9 +179,12 @@ class CaptionModel:
                 f"Use --input and --out, or name one image, as in {entries[0].address}."
             )
         height = self.source.shape[0] or self.config.features.max_regions  # One shape to compile.
-        read = []
+        # Only a tower is worth the disk, and a loop over single photos would fill it with shards.
+        is_worth_it = is_pretrained(self.config.model.name) and len(images) > count
+        keep = keep and is_worth_it and all(map(is_path, images)) and all(contents_of(entries))
+        found, read = (read_through_store if keep else read_all)(self.source, entries), []
         with progress_bar("Reading images", len(entries), "image", transient=True) as bar:
-            for image in read_all(self.source, entries):
+            for image in found:
                 read.append(image)
                 bar.update()
         features = Features.stack(read, height)

@@ -48,7 +48,7 @@ class Captioning:
 
         self._check_images(images)
         self._check_is_single("A figure shows")
-        captions = self.model.caption_read(read := self.model.read(images))
+        captions = self.model.caption_read(read := self.model.read(images, keep=True))
         texts = [caption.caption for caption in captions]
         # A file of features may hold several images, and has no pixels to show.
         pixels = dict(zip(read.images, images, strict=False))

@@ -23,6 +23,7 @@ _DECODING = {
     "decode.beam_size": 12,
     "decode.batch_size": 2,
     "decode.distinctiveness": 0,
+    "model.shortcuts": "none",
 }
 # A crop has this share of the photo's longer side, within multiples of the box's. Too little around
 # a part of a thing makes the model guess, and too much around a whole one distracts it.

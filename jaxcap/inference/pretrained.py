@@ -28,10 +28,21 @@ from jaxcap.text.alt_text import completed, have_sure_names, without_filler
 
 # Asked for a "caption", the model reads more labels, and invents many of them.
 _PROMPT = "Describe the image in one short sentence."
-_FOR_A_CAPTION = {"decode.max_length": 22, "decode.temperature": 0.6, "decode.distinctiveness": 0.5}
-# Two photos may well deserve the same answer, so answers are not contrasted.
-_FOR_AN_ANSWER = {"decode.max_length": 256, "decode.method": "greedy", "decode.distinctiveness": 0}
-_OVERRIDABLE = ("decode.", "seed", "data.columns.", "data.encoding", "data.images")
+_FOR_A_CAPTION = {
+    "decode.max_length": 22,
+    "decode.temperature": 0.6,
+    "decode.distinctiveness": 0.5,
+    "model.shortcuts": "all",
+}
+_FOR_AN_ANSWER = {
+    "decode.max_length": 256,
+    "decode.method": "greedy",
+    "decode.distinctiveness": 0,  # Two photos may well deserve the same answer.
+}
+_OVERRIDABLE = (
+    *("decode.", "seed", "model.shortcuts"),
+    *("data.columns.", "data.encoding", "data.images"),
+)
 
 
 class PretrainedCaptioner(Captioning):
@@ -92,7 +103,7 @@ def load_pretrained(
     if refused := [key for key in own if not key.startswith(_OVERRIDABLE)]:
         raise InputError(
             f"{refused[0]} is for training. What can change without a run is decode.*, seed, "
-            "data.columns.*, data.encoding and data.images."
+            "model.shortcuts, data.columns.*, data.encoding and data.images."
         )
     if prompt is not None and not prompt.strip():
         raise InputError("The prompt is empty. Write one, or leave it out for a caption.")

@@ -9,5 +9,7 @@ BEFORE_THE_KEY = {
     "train.scheduled_sampling": "0",
     "train.retrieval_penalty": "0",
 }
-# The same for its vocabulary.json.
+# The same for the pretrained captioner's model.shortcuts.
+BEFORE_THE_SHORTCUTS = "none"
+# The same for a run's vocabulary.json.
 BEFORE_THE_VOCABULARY_KEY = {"by_characters": False}

@@ -12,7 +12,7 @@ import yaml
 from jaxcap.base.cache import fingerprint
 from jaxcap.base.errors import InputError
 from jaxcap.datasets import Dataset
-from jaxcap.migrations.settings import BEFORE_THE_KEY
+from jaxcap.migrations.settings import BEFORE_THE_KEY, BEFORE_THE_SHORTCUTS
 from jaxcap.text.unspaced import has_unspaced
 
 # A new model option gets a line here, such as `"model.gated": False`, with the value that keeps a
@@ -141,6 +141,8 @@ def frozen_settings(model: str) -> dict[str, Any]:
     """What a name or a stored method means by each key that it leaves out. Any other is null."""
     options = {f"model.{key}": value for key, value in _OPTIONS.get(model, {}).items()}
     later = {key: yaml.safe_load(text) for key, text in BEFORE_THE_KEY.items()}
+    if model in ("pretrained", "pretrained_change"):
+        later["model.shortcuts"] = BEFORE_THE_SHORTCUTS
     return _SCENES | _DEFAULTS | options | later | BEFORE_THE_OPTION
 
 

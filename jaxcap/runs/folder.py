@@ -190,8 +190,14 @@ class RunFolder:
     def check_same_features(self, preprocessing: Mapping[str, Any]) -> None:
         manifest = self.read_manifest()
         own, name = manifest["preprocessing"], manifest["backbone"]["name"]
-        if all(preprocessing.get(key) == value for key, value in own.items()):
+        differing = {key for key in (*own, "shortcuts") if preprocessing.get(key) != own.get(key)}
+        if not differing:
             return
+        if differing == {"shortcuts"} and ("shortcuts" in own) != ("shortcuts" in preprocessing):
+            raise InputError(
+                f"{self.path} was trained on the features of other shortcuts. "
+                f"Set model.shortcuts={'all' if 'shortcuts' in own else 'none'}."
+            )
         if is_precomputed(own):
             these = describe_recipe(preprocessing)
             raise InputError(

@@ -46,6 +46,11 @@ def check_stages(config: Config, devices: int, depth: int = 1) -> None:
         _check_same_model(config, RunFolder(start))
     if _is_stored(groups) and groups.is_dir():
         check_is_vsepp(RunFolder(groups))
+    if isinstance(groups, Config) and config.model.options.get("shortcuts") == "all":
+        raise InputError(
+            "The VSE++ in data.groups cannot share the features of model.shortcuts=all. "
+            "Choose another value, or data.groups=siglip."
+        )
     for key, stage in {"train.init_from": start, "data.groups": groups}.items():
         if not isinstance(stage, Config):
             continue

@@ -354,3 +354,23 @@ def test_a_jpeg_with_a_cut_segment_keeps_its_pixels_and_orientation(segment):
     np.testing.assert_array_equal(load_thumbnail(odd, 40), load_thumbnail(sound, 40))
     with pytest.raises(InputError, match="intact copy"):
         load_image(odd[:-200], 8, 8)
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "least_side", "size"),
+    [
+        ("JPEG", "RGB", 20, (24, 40)),
+        ("JPEG", "CMYK", 25, (48, 80)),
+        ("JPEG", "L", 20, (24, 40)),
+        ("JPEG", "RGB", 49, (96, 160)),
+        ("PNG", "RGB", 20, (96, 160)),
+    ],
+)
+def test_a_large_jpeg_is_decoded_at_a_reduced_size(kind, mode, least_side, size):
+    smooth = Image.fromarray(COLOURS[:3, :5]).resize((160, 96), Image.Resampling.BICUBIC)
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    smooth.convert(mode).save(file := io.BytesIO(), kind, exif=exif, quality=95)
+    with decoded(file.getvalue()) as whole, decoded(file.getvalue(), None, least_side) as reduced:
+        assert reduced.size == size
+        difference = np.asarray(reduced, int) - whole.resize(size, Image.Resampling.BOX)
+    assert np.abs(difference).mean() < 2

@@ -19,6 +19,7 @@ import jaxcap
 from jaxcap import InputError
 from jaxcap.cli import main
 from jaxcap.inference import pretrained
+from jaxcap.inference.adjustable import AdjustableCaptions
 from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.tables import read_table
 from tests import tiny_smolvlm as tiny
@@ -89,6 +90,30 @@ def test_the_command_gives_a_sentence_for_each_photo_and_draws_them(command, pho
     objects = json.loads(command(*photos[:2], "--json", "--figure", tmp_path / "figure.svg"))
     assert objects == [{"images": [name], "caption": text} for name, text in listed]
     assert (tmp_path / "figure.svg").stat().st_size
+
+
+@pytest.mark.slow
+def test_the_tower_does_not_run_again_for_the_same_folder(command, photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path))
+    first = command(photos[0].parent)
+    monkeypatch.delattr("jaxcap.features.extraction.Extractor.read")
+    assert command(photos[0].parent, "--distinctiveness", 0) != first
+    assert command(photos[0].parent) == first
+
+
+@pytest.mark.slow
+def test_photos_are_captioned_where_the_cache_is_full(command, photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path))
+    monkeypatch.setattr("jaxcap.base.cache.free_bytes", lambda _: 0)
+    assert len(command(*photos).splitlines()) == len(photos)
+    assert not list(tmp_path.glob("features/*/*.npy"))
+
+
+@pytest.mark.slow
+def test_the_browsers_uploads_leave_no_features(photos, toy_smolvlm, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXCAP_CACHE", str(tmp_path))
+    assert AdjustableCaptions(jaxcap.load_pretrained(toy_smolvlm).model, photos).at(0.5)
+    assert not list(tmp_path.glob("features/*/*.npy"))
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ from jaxcap.text.vocabulary import padded_captions
 from jaxcap.training.captioning import CaptionLoss
 from tests import tiny_smolvlm as tiny
 from tests.backbones.outputs import in_float32
-from tests.reference import assert_close, normal
+from tests.reference import assert_close, normal, relative_error
 
 PROMPT = "Say what is on a wall."
 IMAGES = normal(2, 1, tiny.GRID, tiny.GRID, tiny.WIDTH)
@@ -46,7 +46,7 @@ def with_start(model, captions):
 
 @pytest.fixture(scope="module")
 def model(toy_smolvlm):
-    return SmolVLMCaptioner(0, str(toy_smolvlm), prompt=PROMPT, adapter_rank=3)
+    return SmolVLMCaptioner(0, str(toy_smolvlm), prompt=PROMPT, adapter_rank=3, shortcuts="none")
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +97,14 @@ def test_captions_that_share_a_prefix_have_the_logits_of_their_whole_dialogues(b
 
 
 @pytest.mark.slow
+def test_logits_in_bfloat16_are_within_two_percent(model, adapters, both_ways, with_bfloat16):
+    model = model.clone(shortcuts="bfloat16")
+    read = jax.jit(lambda params, *x: model.apply({"params": params}, *x, method=read_whole).logits)
+    found = read(with_frozen(model, adapters), IMAGES, with_start(model, CAPTIONS))
+    assert 1e-4 < relative_error(found, both_ways[0][0]) < 0.02
+
+
+@pytest.mark.slow
 def test_it_decodes_alike_with_its_cache(both_ways):
     whole, in_pieces, _ = both_ways
     jax.tree.map(lambda a, b: assert_close(a, b, 1e-4), in_pieces, whole)
@@ -106,7 +114,9 @@ def test_it_decodes_alike_with_its_cache(both_ways):
 def test_a_checkpoint_without_a_head_uses_its_embeddings(tmp_path):
     tiny.write(tmp_path, {k: v for k, v in tiny.TENSORS.items() if k != "lm_head.weight"})
     head = SmolVLMCaptioner(0, str(tmp_path)).load_frozen()["lm_head"]["weight"]
-    np.testing.assert_array_equal(head, tiny.TENSORS["model.text_model.embed_tokens.weight"])
+    np.testing.assert_array_equal(
+        np.float64(head.T), tiny.TENSORS["model.text_model.embed_tokens.weight"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -187,7 +197,7 @@ def test_the_published_model_gives_the_outputs_of_transformers(monkeypatch):
     recorded = json.loads(Path(__file__).with_name("smolvlm_outputs.json").read_text())
     assert PINNED[DEFAULT_CAPTIONER] == recorded["revision"]
     monkeypatch.setattr("jaxcap.models.captioner._loaded", [])  # It must not outlive the test.
-    model = SmolVLMCaptioner(0, prompt=recorded["prompt"], adapter_rank=0)
+    model = SmolVLMCaptioner(0, prompt=recorded["prompt"], adapter_rank=0, shortcuts="none")
     try:
         tower, tokenizer = Extractor(FeaturesConfig(DEFAULT_CAPTIONER)), model.tokenizer
     except InputError:

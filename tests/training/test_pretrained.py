@@ -11,6 +11,9 @@ from flax.traverse_util import flatten_dict
 
 from jaxcap import InputError, fit, load_config, load_run
 from jaxcap.cli import main
+from jaxcap.features.extraction import Extractor
+from jaxcap.features.store import key_of
+from jaxcap.runs.folder import RunFolder
 from jaxcap.training.monitor import Monitor
 from tests import tiny_smolvlm as tiny
 from tests import toys
@@ -96,6 +99,48 @@ def test_a_run_opens_with_moved_weights_and_captions_draws_and_evaluates(run, ph
     captions, figure = opened.caption_and_draw([photos / f"images/{n}.jpg" for n in (57, 58)])
     assert [each.caption.split()[1] for each in captions] == ["green", "blue"]
     assert figure.axes
+
+
+def without_the_key(run, tmp_path):
+    folder = RunFolder(shutil.copytree(run.path, tmp_path / "run"))
+    stored, line = folder.config_file.read_text(), "  shortcuts: bfloat16\n"
+    assert line in stored
+    folder.config_file.write_text(stored.replace(line, ""))
+    return folder
+
+
+@pytest.mark.parametrize("name", ["pretrained", "jaxcap.models:SmolVLMCaptioner"])
+def test_a_run_that_is_older_than_the_shortcuts_keeps_its_exact_features(
+    name, run, tmp_path, with_bfloat16
+):
+    file = without_the_key(run, tmp_path).config_file
+    file.write_text(file.read_text().replace("name: pretrained", f"name: {name}"))
+    model = load_run(file.parent, trust_code=True).model
+    assert model.module.shortcuts == "none"
+    assert key_of(model.source) == key_of(Extractor(run.config.features))
+
+
+def test_such_a_run_resumes_with_its_original_command(run, configure, tmp_path):
+    resumed = fit(configure(), without_the_key(run, tmp_path).path)
+    assert resumed.config.model.options["shortcuts"] == "none"
+
+
+def test_a_run_lends_its_shortcuts_to_one_that_starts_from_it(run, configure, tmp_path):
+    file = RunFolder(shutil.copytree(run.path, tmp_path / "run")).config_file
+    file.write_text(file.read_text().replace("shortcuts: bfloat16", "shortcuts: all"))
+    assert configure({"train.init_from": file.parent}).model.options["shortcuts"] == "all"
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [("train.init_from", "Set model.shortcuts=none"), ("data.groups", "cannot share")],
+)
+def test_merged_tokens_are_not_mixed_with_a_stages_exact_ones(
+    key, message, run, configure, tmp_path
+):
+    stage = run.path if key == "train.init_from" else "flickr8k/vsepp"
+    with pytest.raises(InputError, match=message):
+        fit(configure({key: stage, "model.shortcuts": "all"}), tmp_path)
 
 
 def test_a_run_refuses_other_weights(run, configure, photos, tmp_path):

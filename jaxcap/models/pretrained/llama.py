@@ -14,6 +14,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxcap.devices.precision import product
+
 
 @dataclasses.dataclass(frozen=True)
 class LlamaSizes:
@@ -49,7 +51,7 @@ class KeysAndValues(NamedTuple):
 
 
 class Linear(nn.Module):
-    """x·Wᵀ + x·down·up, in which W is frozen and the adapter starts at zero."""
+    """x·W + x·down·up, in which W is frozen and the adapter starts at zero."""
 
     features: int
     rank: int = 0
@@ -57,7 +59,7 @@ class Linear(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         zeros, rows = nn.initializers.zeros, x.reshape(-1, x.shape[-1])
-        y = rows @ self.param("weight", zeros, (self.features, x.shape[-1])).T
+        y = product(rows, self.param("weight", zeros, (x.shape[-1], self.features)))
         if self.rank:
             down = self.param("down", nn.initializers.lecun_normal(), (x.shape[-1], self.rank))
             y += rows @ down @ self.param("up", zeros, (self.rank, self.features))
@@ -111,9 +113,11 @@ class Block(nn.Module):
         if past:
             write = jax.lax.dynamic_update_slice_in_dim
             own = jax.tree.map(lambda old, new: write(old, new, position, axis=3), past, own)
-        queries = queries.reshape(batch, count, groups, -1, length, sizes.head_dim)
-        mixed, to_prefix = _attend(queries, places, own, prefix)
-        x += linear("o_proj", width, mixed.reshape(batch, count, length, -1))
+        grouped = queries.reshape(batch, count, groups, -1, sizes.head_dim)
+        mixed, to_prefix = _attend(grouped, places, own, prefix)
+        mixed = mixed.reshape(queries.shape).swapaxes(2, 3).reshape(batch, count, length, -1)
+        x += linear("o_proj", width, mixed)
+        to_prefix = to_prefix.reshape(*queries.shape[:-1], shared).mean(2)
 
         y = RMSNorm(sizes.rms_norm_eps, name="post_attention_layernorm")(x)
         gate, up = (linear(name, sizes.intermediate_size, y) for name in ("gate_proj", "up_proj"))
@@ -123,19 +127,28 @@ class Block(nn.Module):
 def _attend(
     queries: jax.Array, places: jax.Array, own: KeysAndValues, prefix: KeysAndValues | None
 ) -> tuple[jax.Array, jax.Array]:
-    """One softmax over the prefix and the earlier tokens, without copying the prefix K times."""
-    queries *= queries.shape[-1] ** -0.5
+    """One softmax over the prefix and the earlier tokens, without copying the prefix K times.
+
+    The queries and both results are `[B, K, G, Q·T, ...]`.
+    """
+    batch, count, groups, rows = queries.shape[:4]
     shared_keys, shared_values = (x[:, 0] for x in prefix or jax.tree.map(_no_tokens, own))
-    is_earlier = jnp.arange(own.keys.shape[-2]) <= places[:, None]
+
+    def by_shared(x: jax.Array, y: jax.Array) -> jax.Array:
+        """A CPU multiplies a plain stack of matrices several times faster than an einsum."""
+        stack = x.swapaxes(1, 2).reshape(batch, groups, count * rows, x.shape[-1])
+        return (stack @ y).reshape(batch, groups, count, rows, y.shape[-1]).swapaxes(1, 2)
+
+    queries *= queries.shape[-1] ** -0.5
+    is_earlier = jnp.arange(own.keys.shape[-2]) <= jnp.tile(places, rows // len(places))[:, None]
     scores = [
-        jnp.einsum("bkgqte,bgpe->bkgqtp", queries, shared_keys),
-        jnp.where(is_earlier, jnp.einsum("bkgqte,bkgse->bkgqts", queries, own.keys), -jnp.inf),
+        by_shared(queries, shared_keys.mT),
+        jnp.where(is_earlier, queries @ own.keys.mT, -jnp.inf),
     ]
     weights = nn.softmax(jnp.concatenate(scores, -1).astype(jnp.float32)).astype(queries.dtype)
     to_prefix, to_own = jnp.split(weights, [shared_keys.shape[-2]], axis=-1)
-    mixed = jnp.einsum("bkgqtp,bgpe->bktgqe", to_prefix, shared_values)
-    mixed += jnp.einsum("bkgqts,bkgse->bktgqe", to_own, own.values)
-    return mixed, to_prefix.mean((2, 3))
+    mixed = by_shared(to_prefix, shared_values) + to_own @ own.values
+    return mixed, to_prefix
 
 
 def _no_tokens(x: jax.Array) -> jax.Array:

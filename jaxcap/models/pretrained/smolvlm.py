@@ -15,9 +15,12 @@ import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import unflatten_dict
 
+from jaxcap.base.arrays import aligned
 from jaxcap.base.errors import InputError
 from jaxcap.base.ranges import Whole
 from jaxcap.base.weights import DEFAULT_CAPTIONER, find_config, find_file, find_weights
+from jaxcap.devices.precision import Shortcuts, frozen_precision
+from jaxcap.devices.tracing import call_traced_once
 from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs, Pretrained
 from jaxcap.models.image.captioner import weigh_in_groups
 from jaxcap.models.image.gdiscap import GroupMemoryAttention
@@ -39,6 +42,7 @@ class SmolVLMCaptioner(Captioner):
       checkpoint: The name or the folder in `features.backbone`, at `revision`.
       adapter_rank: Of the adapters, which are all that is trained. 0 leaves them out.
       group_attention: Whether GdisCap's attention weighs the image's tokens.
+      shortcuts: Those that it and its tower take.
     """
 
     checkpoint: str = DEFAULT_CAPTIONER
@@ -46,6 +50,7 @@ class SmolVLMCaptioner(Captioner):
     prompt: str = "Write a short caption."
     adapter_rank: Whole = 8
     group_attention: bool = False
+    shortcuts: Shortcuts = "bfloat16"
 
     images_per_example: ClassVar[int] = 1
     reads_raw_features: ClassVar[bool] = True
@@ -87,7 +92,11 @@ class SmolVLMCaptioner(Captioner):
                 "Take both files from one checkpoint."
             )
         params["lm_head", "weight"] = weights.read("lm_head.").get("weight", tied)
-        return unflatten_dict({path: x.astype(np.float32) for path, x in params.items()})
+        matrices = frozen_precision(self.shortcuts)
+        for path, x in params.items():
+            x = x.T if path[-1] == "weight" else x  # Which a CPU multiplies faster.
+            params[path] = aligned(x, matrices if x.ndim == 2 else np.float32)
+        return unflatten_dict(params)
 
     def setup(self) -> None:
         sizes = self.sizes
@@ -121,7 +130,7 @@ class SmolVLMCaptioner(Captioner):
         parts = text(self.tokenizer.before_the_image), image, text(self._after_the_image[:-1])
         x, prefix = jnp.concatenate(parts, axis=1)[:, None], []
         for layer in self.layers:
-            x, own, _ = layer(x, 0, None, None)
+            x, own, _ = call_traced_once(layer, x, 0, None, None)
             prefix.append(own)
         return Encoding(Memory(image, prefix), attention)
 
@@ -145,7 +154,8 @@ class SmolVLMCaptioner(Captioner):
         x = self.embed_tokens(jnp.where(is_start, self._after_the_image[-1], tokens))
         x, pasts, looks = x.astype(image.dtype), list(cache or [None] * len(prefix)), []
         for index, layer in enumerate(self.layers):
-            x, pasts[index], to_prefix = layer(x, position, prefix[index], pasts[index])
+            given = x, position, prefix[index], pasts[index]
+            x, pasts[index], to_prefix = call_traced_once(layer, *given)
             looks.append(to_prefix)
         first = len(self.tokenizer.before_the_image)
         regions = jnp.stack(looks).mean(0)[..., first : first + image.shape[1]]
@@ -167,6 +177,7 @@ class SmolVLMChangeCaptioner(SmolVLMCaptioner):
     """Reads a pair as the one tile of `features/tiles.py`, whose halves are the two images'."""
 
     prompt: str = "What changed?"
+    shortcuts: Shortcuts = "none"  # Their cost has not been measured on pairs.
 
     images_per_example: ClassVar[int] = 2
     auxiliary_losses: ClassVar[frozenset[str]] = frozenset()
