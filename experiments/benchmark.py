@@ -1,4 +1,4 @@
-"""Times the product's train steps and beam search at the papers' sizes, on random features.
+"""Times the papers' steps and the pretrained captioner at their real sizes, on random data.
 
     python experiments/benchmark.py [--json] [--precision bfloat16] [--only duda_step,m2_beam]
 
@@ -13,6 +13,7 @@ import multiprocessing
 import resource
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -25,15 +26,18 @@ import jax.extend
 import jax.numpy as jnp
 import numpy as np
 
+from experiments import random_smolvlm
 from jaxcap import load_config
 from jaxcap.base.allocator import keep_freed_memory
 from jaxcap.batches.sampler import Sampler
+from jaxcap.config.registry import build_captioner
 from jaxcap.datasets import Example
 from jaxcap.devices import parallel
 from jaxcap.features.grids import Features
 from jaxcap.features.split import Split
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.inference.caption_model import CaptionModel
+from jaxcap.models.captioner import join_params
 from jaxcap.text.vocabulary import FIRST_WORD, Vocabulary
 from jaxcap.training.captioning import CrossEntropyObjective
 from jaxcap.training.optimizer import make_optimizer
@@ -44,7 +48,7 @@ from jaxcap.training.step import TrainState, make_train_step
 class Work(NamedTuple):
     config: str
     examples: int
-    captions: int  # Of each example.
+    captions: int  # Of each example. With none, its photo is only read.
     features: tuple[int, ...]  # Of one example: images, rows, columns, channels.
     vocabulary: int
     tokens: int  # Of every caption, with its end token. None is shorter, so none is padded.
@@ -52,7 +56,11 @@ class Work(NamedTuple):
 
 
 _PAIRS, _PHOTOS = ((2, 14, 14, 1024), 76, 23), ((1, 50, 1, 2048), 10_201, 20)
+_SMOLVLM, _TILES = "pretrained/photos", ((1, 8, 8, 576), random_smolvlm.VOCABULARY, 23)
 WORKS = {
+    "smolvlm_tower": Work(_SMOLVLM, 48, 0, *_TILES, trains=False),  # With decoding 12 megapixels.
+    "smolvlm_candidates": Work(_SMOLVLM, 16, 16, *_TILES, trains=False),
+    "smolvlm_step": Work(_SMOLVLM, 8, 2, *_TILES),
     "duda_step": Work("clevr_dc/duda", 128, 1, *_PAIRS),
     "vacc_step": Work("clevr_dc/vacc", 128, 1, *_PAIRS),
     "m2_xe_step": Work("coco/m2", 50, 1, *_PHOTOS),
@@ -76,14 +84,17 @@ class Result(NamedTuple):
     operations: int  # Of its matrix products, two for each multiplication.
 
 
-def prepare(work: Work, precision: str) -> Job:
-    model, sampler, store = _made_up_data(work, precision)
+def prepare(work: Work, precision: str, folder: Path) -> Job:
+    model, sampler, store = _made_up_data(work, precision, folder)
+    if not work.captions:
+        return _reading(model, [random_smolvlm.write_photo(folder / "photo.jpg")] * work.examples)
     config = model.config
     is_rewarded = config.train.objective == "self_critical"
     objective = (SelfCriticalObjective if is_rewarded else CrossEntropyObjective)(
         model, sampler, None
     )
-    params = parallel.replicate(objective.init(jax.random.key(0)), 1)
+    params, frozen = parallel.replicate((objective.init(jax.random.key(0)), objective.frozen()), 1)
+    whole = join_params(frozen, params)
     batch = sampler.load(*next(sampler.choices(0)))
     if jax.default_backend() != "cpu":
         batch = batch._replace(features=jax.device_put(batch.features))
@@ -93,10 +104,10 @@ def prepare(work: Work, precision: str) -> Job:
             encoding, keys = model.encode(params, features, 1), jnp.zeros(work.examples)
             return model.search(params, encoding, config.decode, work.captions, keys)
 
-        return operations(jax.make_jaxpr(search)(params, batch.features).jaxpr, work.tokens)
+        return operations(jax.make_jaxpr(search)(whole, batch.features).jaxpr, work.tokens)
 
     def describe() -> None:
-        sentences = model.with_params(params).generate(store, sampler.split.rows[:, None])
+        sentences = model.with_params(whole).generate(store, sampler.split.rows[:, None])
         assert max(len(sentence.text.split()) for sentence in sentences) == work.tokens - 1
 
     if not work.trains:
@@ -104,7 +115,8 @@ def prepare(work: Work, precision: str) -> Job:
 
     optimizer = make_optimizer(config.train)
     train_step = make_train_step(objective.loss, optimizer, jax.random.key(1), 1)
-    state = parallel.replicate(TrainState(np.int32(0), params, jax.jit(optimizer.init)(params)), 1)
+    moments = jax.jit(optimizer.init)(params)
+    state = parallel.replicate(TrainState(np.int32(0), params, moments, frozen), 1)
 
     def train() -> Any:
         nonlocal state
@@ -121,19 +133,33 @@ def prepare(work: Work, precision: str) -> Job:
     return Job(train, count_training)
 
 
-def _made_up_data(work: Work, precision: str) -> tuple[CaptionModel, Sampler, Features]:
+def _reading(model: CaptionModel, photos: list[Path]) -> Job:
+    def count() -> int:
+        tower = model.source.backbone
+        pixels = np.zeros((len(photos), tower.side, tower.side, 3), np.uint8)
+        return operations(jax.make_jaxpr(tower.apply)(tower.params, pixels).jaxpr)
+
+    return Job(lambda: model.read(photos), count)
+
+
+def _made_up_data(
+    work: Work, precision: str, folder: Path
+) -> tuple[CaptionModel, Sampler, Features]:
     overrides = {
         "train.batch_size": work.examples,
-        "train.captions_per_example": work.captions,
+        "train.captions_per_example": work.captions or 1,
         "train.precision": precision,
         "data.max_caption_length": work.tokens - 1,
         "decode.max_length": work.tokens - 1,
         "decode.batch_size": work.examples,
     }
+    if work.config == _SMOLVLM:
+        overrides["features.backbone"] = random_smolvlm.write_checkpoint(folder)
     config = load_config(work.config, overrides)
     rng, (images, *grid, channels) = np.random.default_rng(0), work.features
-    vocabulary = Vocabulary([f"w{number}" for number in range(work.vocabulary - FIRST_WORD)])
-    texts = rng.choice(vocabulary.words, (work.examples, 5, work.tokens - 1))
+    words = [f"w{number}" for number in range(work.vocabulary - FIRST_WORD)]
+    vocabulary = build_captioner(config).tokenizer if work.config == _SMOLVLM else Vocabulary(words)
+    texts = rng.choice(words, (work.examples, 5, work.tokens - 1))
     examples = [Example(str(i), "train", (), tuple(map(" ".join, t))) for i, t in enumerate(texts)]
     values = rng.standard_normal((work.examples * images, *grid, channels), np.float32)
     store = Features.whole(values.astype(np.float16))
@@ -189,9 +215,10 @@ def peak_bytes() -> int:
 
 def measure(work: Work, precision: str) -> Result:
     jax.config.update("jax_enable_compilation_cache", False)
-    job = prepare(work, precision)
-    first = _seconds(job.run, 1)
-    seconds = median_seconds(job.run)
+    with tempfile.TemporaryDirectory() as folder:
+        job = prepare(work, precision, Path(folder))
+        first = _seconds(job.run, 1)
+        seconds = median_seconds(job.run)
     return Result(seconds, first - seconds, peak_bytes(), job.count_operations())
 
 
