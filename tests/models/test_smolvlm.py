@@ -21,6 +21,7 @@ from jaxcap.features.grids import Features
 from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models import Inputs, SmolVLMCaptioner
 from jaxcap.models.captioner import frozen_params, with_frozen, without_frozen
+from jaxcap.models.pretrained.distinct_rows import DistinctRows
 from jaxcap.text.vocabulary import padded_captions
 from jaxcap.training.captioning import CaptionLoss
 from tests import tiny_smolvlm as tiny
@@ -109,6 +110,37 @@ def test_it_decodes_alike_with_its_cache(both_ways):
     whole, in_pieces, _ = both_ways
     jax.tree.map(lambda a, b: assert_close(a, b, 1e-4), in_pieces, whole)
     assert_close(whole[1]["regions"].sum(-1), np.ones((2, 3, 5)))
+
+
+@pytest.mark.slow
+def test_captions_that_begin_alike_or_have_ended_are_spared_and_change_no_logit(model, adapters):
+    special, rng = model.tokenizer.special, np.random.default_rng(0)
+    # They branch until all 64 rows are needed, and then most of them end.
+    captions = np.stack([rng.integers(3, 3 + n, (2, 32)) for n in (2, 3, 20, 20, 20)], -1)
+    captions[:, 3:, 3:] = special.end, special.pad
+    tokens = with_start(model, captions)
+
+    def read(model):
+        encoding = model.encode(inputs_of(IMAGES))
+
+        def step(cache, position):
+            latest = jax.lax.dynamic_slice_in_dim(tokens, position, 1, axis=2)
+            decoded = model.decode(encoding, latest, cache, position)
+            return decoded.cache, decoded.logits[:, :, 0]
+
+        whole = model.decode(encoding, tokens).logits
+        _, logits = jax.lax.scan(step, model.init_cache(encoding, 32, 6), jnp.arange(6))
+        return whole, jnp.moveaxis(logits, 0, 2)
+
+    whole, stepped = jax.jit(lambda params: model.apply({"params": params}, method=read))(
+        with_frozen(model, adapters)
+    )
+    goes_on = ~np.isin(tokens, (special.end, special.pad))
+    assert_close(stepped[goes_on], whole[goes_on], 1e-4)
+    for read_so_far in range(1, 7):
+        own, going = tokens[..., :read_so_far], goes_on[..., read_so_far - 1]
+        beginnings = sum(len(np.unique(own[image][going[image]], axis=0)) for image in (0, 1))
+        assert DistinctRows.of(own, ~going).needed == beginnings
 
 
 def test_a_checkpoint_without_a_head_uses_its_embeddings(tmp_path):

@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxcap.devices.precision import product
+from jaxcap.models.pretrained.distinct_rows import DistinctRows
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,9 +58,10 @@ class Linear(nn.Module):
     rank: int = 0
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def __call__(self, x: jax.Array, distinct: DistinctRows | None = None) -> jax.Array:
         zeros, rows = nn.initializers.zeros, x.reshape(-1, x.shape[-1])
-        y = product(rows, self.param("weight", zeros, (x.shape[-1], self.features)))
+        weight = self.param("weight", zeros, (x.shape[-1], self.features))
+        y = distinct.product(rows, weight) if distinct else product(rows, weight)
         if self.rank:
             down = self.param("down", nn.initializers.lecun_normal(), (x.shape[-1], self.rank))
             y += rows @ down @ self.param("up", zeros, (self.rank, self.features))
@@ -87,6 +89,7 @@ class Block(nn.Module):
         position: jax.Array | int,
         prefix: KeysAndValues | None,
         past: KeysAndValues | None,
+        distinct: DistinctRows | None = None,
     ) -> tuple[jax.Array, KeysAndValues, jax.Array]:
         """Reads `x [B, K, T, D]`, which stands at `position` after the `prefix`.
 
@@ -100,7 +103,7 @@ class Block(nn.Module):
 
         def linear(name: str, features: int, y: jax.Array) -> jax.Array:
             # The prefix is read without adapters, which spares its gradient's time and memory.
-            return Linear(features, self.rank if prefix else 0, name=name)(y)
+            return Linear(features, self.rank if prefix else 0, name=name)(y, distinct)
 
         def heads(name: str, number: int) -> jax.Array:
             projected = linear(name, number * sizes.head_dim, y)

@@ -24,6 +24,7 @@ from jaxcap.devices.tracing import call_traced_once
 from jaxcap.models.captioner import Captioner, Decoded, Encoding, Inputs, Pretrained
 from jaxcap.models.image.captioner import weigh_in_groups
 from jaxcap.models.image.gdiscap import GroupMemoryAttention
+from jaxcap.models.pretrained.distinct_rows import DistinctRows, is_worth_it
 from jaxcap.models.pretrained.llama import Block, KeysAndValues, Linear, LlamaSizes, RMSNorm
 from jaxcap.text.pieces import PieceTokenizer
 
@@ -33,6 +34,11 @@ _LONGEST_PROMPT = 512  # In tokens.
 class Memory(NamedTuple):
     image: jax.Array  # [B, N, D]
     prefix: list[KeysAndValues]  # Of the image and the prompt, for each layer.
+
+
+class Cache(NamedTuple):
+    layers: list[KeysAndValues]
+    tokens: jax.Array  # [B, K, L]: those that have been read.
 
 
 class SmolVLMCaptioner(Captioner):
@@ -134,11 +140,12 @@ class SmolVLMCaptioner(Captioner):
             prefix.append(own)
         return Encoding(Memory(image, prefix), attention)
 
-    def init_cache(self, encoding: Encoding, count: int, length: int) -> list[KeysAndValues]:
+    def init_cache(self, encoding: Encoding, count: int, length: int) -> Cache:
         image, sizes = encoding.memory.image, self.sizes
         shape = (len(image), count, sizes.num_key_value_heads, length, sizes.head_dim)
         zeros = jnp.zeros(shape, image.dtype)
-        return [KeysAndValues(zeros, zeros)] * len(self.layers)
+        tokens = jnp.zeros((len(image), count, length), int)
+        return Cache([KeysAndValues(zeros, zeros)] * len(self.layers), tokens)
 
     def decode(
         self,
@@ -152,15 +159,24 @@ class SmolVLMCaptioner(Captioner):
         image, prefix = encoding.memory
         is_start = tokens == self.tokenizer.special.start
         x = self.embed_tokens(jnp.where(is_start, self._after_the_image[-1], tokens))
-        x, pasts, looks = x.astype(image.dtype), list(cache or [None] * len(prefix)), []
+        x, looks = x.astype(image.dtype), []
+        pasts: list[Any] = [None] * len(prefix)
+        read, distinct, special = tokens, None, self.tokenizer.special
+        if cache:
+            pasts = list(cache.layers)
+            read = jax.lax.dynamic_update_slice_in_dim(cache.tokens, tokens, position, axis=2)
+            if tokens.shape[2] == 1 and is_worth_it(tokens.size):
+                has_ended = (tokens == special.end) | (tokens == special.pad)
+                distinct = DistinctRows.of(read, has_ended[..., 0])
         for index, layer in enumerate(self.layers):
-            given = x, position, prefix[index], pasts[index]
+            given = x, position, prefix[index], pasts[index], distinct
             x, pasts[index], to_prefix = call_traced_once(layer, *given)
             looks.append(to_prefix)
         first = len(self.tokenizer.before_the_image)
         regions = jnp.stack(looks).mean(0)[..., first : first + image.shape[1]]
         attention = {"regions": regions / regions.sum(-1, keepdims=True)}
-        return Decoded(self._logits(self.norm(x)), pasts, attention)
+        logits = self._logits(self.norm(x), distinct)
+        return Decoded(logits, Cache(pasts, read), attention)
 
     def loss_inputs(self, loss: str, encoding: Encoding, captions: jax.Array) -> Any:
         if loss != "memory_classification":
@@ -169,8 +185,9 @@ class SmolVLMCaptioner(Captioner):
         mean = nn.standardize(encoding.memory.image.mean(1))
         return self._logits(self.classifier(mean))
 
-    def _logits(self, x: jax.Array) -> jax.Array:
-        return self.lm_head(x)[..., : len(self.tokenizer)]  # The table may have spare rows.
+    def _logits(self, x: jax.Array, distinct: DistinctRows | None = None) -> jax.Array:
+        # The table may have spare rows.
+        return self.lm_head(x, distinct)[..., : len(self.tokenizer)]
 
 
 class SmolVLMChangeCaptioner(SmolVLMCaptioner):
