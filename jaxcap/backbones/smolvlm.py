@@ -39,8 +39,9 @@ class SmolVLMBackbone(ConfiguredBackbone):
         super().load(weights)
         if frozen_precision(self.settings.shortcuts) == "bfloat16":
             self.precision = "bfloat16"
-        if self.settings.shortcuts == "all":
+        if self.settings.shortcuts != "none":
             self.least_side = self.side
+        if self.settings.shortcuts == "all":
             self.recipe["shortcuts"] = _SHORTCUTS_VERSION
 
     def convert(self, weights: Weights) -> tuple[nn.Module, Any, int]:
@@ -56,7 +57,8 @@ class SmolVLMBackbone(ConfiguredBackbone):
 
     def preprocess(self, image: Image.Image) -> np.ndarray:
         """One tile. Without image splitting, Transformers' processor resizes it in two steps."""
-        if self.settings.shortcuts == "all":
+        is_large = self.least_side and min(image.size) >= self.least_side
+        if is_large or self.settings.shortcuts == "all":
             return np.asarray(image.resize((self.side, self.side), Image.Resampling.LANCZOS))
         ratio, edge = image.width / image.height, self._longest_edge
         shorter = int(edge / ratio if ratio >= 1 else edge * ratio)

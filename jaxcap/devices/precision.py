@@ -12,8 +12,9 @@ from typing import Any, Literal
 import jax
 import jax.numpy as jnp
 
-# Those of the pretrained captioner. "all" adds merged tokens and a cheaper resizing.
-Shortcuts = Literal["none", "bfloat16", "all"]
+# Those of the pretrained captioner. "mild" rounds products and reduces large photos sooner, and
+# "all" also merges image tokens.
+Shortcuts = Literal["none", "mild", "all"]
 
 
 def frozen_precision(shortcuts: Shortcuts) -> str:

@@ -43,6 +43,8 @@ class Extractor:
         )
         self.shape, self.recipe = backbone.shape, backbone.recipe
         self.variant = [_LOADER_VERSION, backbone.precision, backbone.code]
+        if backbone.least_side:
+            self.variant.append(backbone.least_side)
         self.origin = {"name": config.backbone, "revision": backbone.revision}
         if backbone.code:
             self.origin["code"] = backbone.code

@@ -28,17 +28,9 @@ from jaxcap.text.alt_text import completed, have_sure_names, without_filler
 
 # Asked for a "caption", the model reads more labels, and invents many of them.
 _PROMPT = "Describe the image in one short sentence."
-_FOR_A_CAPTION = {
-    "decode.max_length": 22,
-    "decode.temperature": 0.6,
-    "decode.distinctiveness": 0.5,
-    "model.shortcuts": "all",
-}
-_FOR_AN_ANSWER = {
-    "decode.max_length": 256,
-    "decode.method": "greedy",
-    "decode.distinctiveness": 0,  # Two photos may well deserve the same answer.
-}
+_FOR_A_CAPTION = {"decode.max_length": 22, "decode.temperature": 0.6, "decode.distinctiveness": 0.5}
+# Two photos may well deserve the same answer, so answers are not contrasted.
+_FOR_AN_ANSWER = {"decode.max_length": 256, "decode.method": "greedy", "decode.distinctiveness": 0}
 _OVERRIDABLE = (
     *("decode.", "seed", "model.shortcuts"),
     *("data.columns.", "data.encoding", "data.images"),

@@ -85,15 +85,13 @@ def test_rounded_attention_counts_a_merged_token_as_its_copies(attend, monkeypat
 @pytest.mark.slow
 def test_a_tower_in_bfloat16_is_within_two_percent(toy_smolvlm, with_bfloat16):
     pixels = np.random.default_rng(0).integers(256, size=(2, tiny.SIDE, tiny.SIDE, 3), dtype="u1")
-    found = in_float32(Extractor(FeaturesConfig(str(toy_smolvlm)), None, "bfloat16"), pixels)
+    found = in_float32(Extractor(FeaturesConfig(str(toy_smolvlm)), None, "mild"), pixels)
     assert 1e-4 < relative_error(found, [tiny.image_tokens(image) for image in pixels]) < 0.02
 
 
-def test_the_store_tells_all_shortcuts_apart_and_a_run_those_that_do_more_than_round(
-    toy_smolvlm, with_bfloat16
-):
+def test_the_store_tells_all_shortcuts_apart_and_a_run_those_that_merge(toy_smolvlm):
     config = FeaturesConfig(str(toy_smolvlm))
-    sources = [Extractor(config, None, name) for name in ("none", "bfloat16", "all")]
+    sources = [Extractor(config, None, name) for name in ("none", "mild", "all")]
     assert len(set(map(key_of, sources))) == 3
     assert sources[0].recipe == sources[1].recipe != sources[2].recipe
 
@@ -103,7 +101,7 @@ def test_stored_runs_keep_the_schedule_of_their_version():
     assert (smolvlm._SHORTCUTS_VERSION, tuple(8 * x for x in smolvlm._KEPT)) == (1, eighths)
 
 
-@pytest.mark.parametrize(("shortcuts", "distinct"), [("bfloat16", 1), ("all", 1 / 2)])
+@pytest.mark.parametrize(("shortcuts", "distinct"), [("mild", 1), ("all", 1 / 2)])
 def test_only_all_shortcuts_merge_a_towers_tokens(shortcuts, distinct, toy_smolvlm, monkeypatch):
     monkeypatch.setattr(smolvlm, "_KEPT", (1, 1 / 2))
     backbone = Extractor(FeaturesConfig(str(toy_smolvlm)), None, shortcuts).backbone
@@ -114,11 +112,20 @@ def test_only_all_shortcuts_merge_a_towers_tokens(shortcuts, distinct, toy_smolv
     assert len(np.unique(np.round(patches, 4), axis=0)) == distinct * len(patches)
 
 
-@pytest.mark.parametrize(("shortcuts", "reduction"), [("bfloat16", 1), ("all", 4)])
-def test_only_all_shortcuts_reduce_a_large_jpeg(shortcuts, reduction, toy_smolvlm, tmp_path):
+@pytest.mark.parametrize(("shortcuts", "reduction"), [("none", 1), ("mild", 4), ("all", 4)])
+def test_the_shortcuts_reduce_a_large_jpeg(shortcuts, reduction, toy_smolvlm, tmp_path):
     Image.new("RGB", (8 * tiny.SIDE, 4 * tiny.SIDE)).save(file := tmp_path / "photo.jpg")
     ((entry,),) = Extractor(FeaturesConfig(str(toy_smolvlm)), None, shortcuts).open_files([file])
     assert entry.load(lambda image: image.height) == 4 * tiny.SIDE // reduction
+
+
+def test_a_large_photo_stays_within_two_levels_of_its_exact_pixels(toy_smolvlm, tmp_path):
+    colours = np.random.default_rng(0).integers(256, size=(3, 4, 3), dtype="u1")
+    photo = Image.fromarray(colours).resize((8 * tiny.SIDE, 6 * tiny.SIDE))
+    photo.save(file := tmp_path / "photo.jpg", quality=95)
+    sources = [Extractor(FeaturesConfig(str(toy_smolvlm)), None, name) for name in ("none", "mild")]
+    exact, mild = (np.int32(source.open_files([file])[0][0].load()) for source in sources)
+    assert 0 < np.abs(exact - mild).mean() < 2
 
 
 @pytest.mark.slow

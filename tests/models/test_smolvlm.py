@@ -99,7 +99,7 @@ def test_captions_that_share_a_prefix_have_the_logits_of_their_whole_dialogues(b
 
 @pytest.mark.slow
 def test_logits_in_bfloat16_are_within_two_percent(model, adapters, both_ways, with_bfloat16):
-    model = model.clone(shortcuts="bfloat16")
+    model = model.clone(shortcuts="mild")
     read = jax.jit(lambda params, *x: model.apply({"params": params}, *x, method=read_whole).logits)
     found = read(with_frozen(model, adapters), IMAGES, with_start(model, CAPTIONS))
     assert 1e-4 < relative_error(found, both_ways[0][0]) < 0.02

@@ -103,7 +103,7 @@ def test_a_run_opens_with_moved_weights_and_captions_draws_and_evaluates(run, ph
 
 def without_the_key(run, tmp_path):
     folder = RunFolder(shutil.copytree(run.path, tmp_path / "run"))
-    stored, line = folder.config_file.read_text(), "  shortcuts: bfloat16\n"
+    stored, line = folder.config_file.read_text(), "  shortcuts: mild\n"
     assert line in stored
     folder.config_file.write_text(stored.replace(line, ""))
     return folder
@@ -127,7 +127,7 @@ def test_such_a_run_resumes_with_its_original_command(run, configure, tmp_path):
 
 def test_a_run_lends_its_shortcuts_to_one_that_starts_from_it(run, configure, tmp_path):
     file = RunFolder(shutil.copytree(run.path, tmp_path / "run")).config_file
-    file.write_text(file.read_text().replace("shortcuts: bfloat16", "shortcuts: all"))
+    file.write_text(file.read_text().replace("shortcuts: mild", "shortcuts: all"))
     assert configure({"train.init_from": file.parent}).model.options["shortcuts"] == "all"
 
 

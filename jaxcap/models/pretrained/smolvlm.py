@@ -56,7 +56,7 @@ class SmolVLMCaptioner(Captioner):
     prompt: str = "Write a short caption."
     adapter_rank: Whole = 8
     group_attention: bool = False
-    shortcuts: Shortcuts = "bfloat16"
+    shortcuts: Shortcuts = "mild"
 
     images_per_example: ClassVar[int] = 1
     reads_raw_features: ClassVar[bool] = True
