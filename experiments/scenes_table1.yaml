@@ -56,12 +56,41 @@ rows:
     against: [VACC (short)]
     overrides: {model.cycle_inputs: images, train.steps: 4000, train.decay_steps: 4000}
 
+  - name: Blind (short)
+    config: scenes/capt_rep_diff
+    overrides:
+      model.name: jaxcap.models.change.capt:BlindCaptioner
+      train.steps: 4000
+      train.decay_steps: 4000
+  - name: Capt-Pix-Diff (short)
+    config: scenes/capt_pix_diff
+    against: [Blind (short), DUDA (short)]
+    overrides: {train.steps: 4000, train.decay_steps: 4000}
+  - name: Capt-Rep-Diff (short)
+    config: scenes/capt_rep_diff
+    against: [Blind (short), DUDA (short)]
+    overrides: {train.steps: 4000, train.decay_steps: 4000}
+  - name: Capt-Att (short)
+    config: scenes/capt_att
+    against: [Blind (short), DUDA (short)]
+    overrides: {train.steps: 4000, train.decay_steps: 4000}
+  - name: Capt-Dual-Att (short)
+    config: scenes/capt_dual_att
+    against: [Blind (short), DUDA (short)]
+    overrides: {train.steps: 4000, train.decay_steps: 4000}
+
   # On the 6,000 pairs of scenes/ddla, whose camera and light are fixed. These rows are compared
   # only with each other.
   - name: DDLA (fixed)
     config: scenes/ddla
-    against: [Blind (fixed)]
+    against: [Blind (fixed), DUDA (fixed)]
     overrides: {train.steps: 4000, train.decay_steps: 4000}
+  - name: DUDA (fixed)
+    config: scenes/duda
+    overrides:
+      data.scenes: {pairs: 6000, test_fraction: 0.15, max_camera_angle: 0, max_zoom: 0, variety: 0}
+      train.steps: 4000
+      train.decay_steps: 4000
   - name: Blind (fixed)
     config: scenes/ddla
     overrides:

@@ -26,6 +26,7 @@ METRICS = {
 # A table's page and heading, its experiment, and the rows that the experiment names otherwise.
 SCORES = [
     (CHANGE, "Change captioning on generated scenes", "scenes_table1", {}),
+    (CHANGE, "DUDA's baselines", "scenes_table1", {}),
     (CHANGE, "With a fixed camera", "scenes_table1", {}),
     (CHANGE, "SlotMatch", "scenes_models", {}),
     (DISTINCTIVE, "GdisCap's claims", "flickr8k_table1", {}),

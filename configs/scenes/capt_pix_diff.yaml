@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config scenes/capt_pix_diff
 #
-# Expected result: not run yet. These are not CLEVR-DC's scenes.
+# Expected result: docs/change_results.md has it at half the steps. These are not CLEVR-DC's scenes.
 extends: scenes/duda
 model:
   name: capt_pix_diff
