@@ -50,7 +50,7 @@ class VisionTower(nn.Module):
     @nn.compact
     def __call__(self, pixels: jax.Array) -> jax.Array:
         width, patch = self.sizes.hidden_size, (self.sizes.patch_size,) * 2
-        embed = nn.Conv(width, patch, patch, "VALID", name="patch_embedding")
+        embed = nn.Conv(width, patch, patch, padding="VALID", name="patch_embedding")
         grid = embed(pixels / 127.5 - 1)
         x = grid.reshape(len(grid), -1, width)
         x += nn.Embed(x.shape[1], width, name="position_embedding").embedding

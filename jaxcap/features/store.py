@@ -151,8 +151,7 @@ class Store:
         each = source.typical_bytes(entries) + 4 * source.shape[-1]
         _make_room(self.folder.parent, len(entries) * each)
         if not skip_broken:
-            # Refuses a file that is too large or no image at all, before hours go into the others.
-            for_each(lambda entry: entry.glance and entry.glance(), entries, "Opening images")
+            _glance_at(entries)
         work = "Importing features" if is_precomputed(source.recipe) else "Extracting features"
         bar = progress_bar(work, len(found) + len(entries), "image", len(found), transient=quiet)
         broken: set[str | None] = set()
@@ -203,8 +202,7 @@ class Store:
 
 def read_through_store(source: Readable, entries: Sequence[Entry]) -> Iterator[Features]:
     """As `read_all`, and it keeps the features wherever the cache has room for them."""
-    for glance in filter(None, (entry.glance for entry in entries)):
-        glance()  # A file that is no image is refused before the others have been read.
+    _glance_at(entries)
     try:
         features, faults = Store(key_of(source)).get(source, entries, skip_broken=True, quiet=True)
     except (InputError, OSError):
@@ -212,6 +210,11 @@ def read_through_store(source: Readable, entries: Sequence[Entry]) -> Iterator[F
     if faults:
         raise InputError(faults[min(faults)])
     return features.images(range(len(entries)))
+
+
+def _glance_at(entries: Sequence[Entry]) -> None:
+    """Refuses a file that is too large or no image at all, before hours go into the others."""
+    for_each(lambda entry: entry.glance and entry.glance(), entries, "Opening images")
 
 
 def _make_room(root: Path, needed: int) -> None:

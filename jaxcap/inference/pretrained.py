@@ -106,8 +106,10 @@ def load_pretrained(
     if config.decode.distinctiveness and "decode.method" not in own:
         config = with_values(config, {"decode.method": "consensus"})
     check_keys_fit_model(config)
-    options = {**config.model.options, "prompt": prompt or _PROMPT}
-    chosen = {"features.backbone": str(model or DEFAULT_CAPTIONER), "model.options": options}
+    chosen = {
+        "features.backbone": str(model or DEFAULT_CAPTIONER),
+        "model.prompt": prompt or _PROMPT,
+    }
     return PretrainedCaptioner(with_values(config, chosen), has_own_prompt=prompt is not None)
 
 
