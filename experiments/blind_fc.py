@@ -1,4 +1,4 @@
-"""The floor of flickr8k_rivals.yaml: an FC that is shown the same nothing for every photo."""
+"""The floor of flickr8k_table1.yaml: an FC that is shown the same nothing for every photo."""
 
 from jaxcap.models import Encoding, FCCaptioner, Inputs
 

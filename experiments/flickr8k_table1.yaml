@@ -1,5 +1,6 @@
 # The rows of the GdisCap paper's Table 1, and some rivals, on Flickr8k. No paper's figure
-# applies to them. All rows share one VSE++ run, and so one set of test groups.
+# applies to them. All rows share one VSE++ run, and so one set of test groups. Start at the top of
+# the checkout, where Python finds blind_fc.py.
 #
 #   jaxcap sweep experiments/flickr8k_table1.yaml data.path=FOLDER
 title: GdisCap on four base models, on Flickr8k
@@ -48,7 +49,26 @@ rows:
     init_from: M² + GdisCap
     against: [M² + SCST, M² + GdisCap]
 
+  - name: Blind FC
+    config: flickr8k/fc
+    overrides: {model.name: "experiments.blind_fc:BlindFC"}
   - name: FC
     config: flickr8k/fc
+    against: [Blind FC]
   - name: Att2in
     config: flickr8k/att2in
+    against: [Blind FC]
+  - name: UpDown
+    config: flickr8k/updown
+    against: [Blind FC]
+  - name: AoANet
+    config: flickr8k/aoanet
+    against: [Blind FC]
+  - name: DiscCap
+    config: flickr8k/disccap
+    init_from: Att2in
+    against: [Att2in]
+  - name: CL-Cap
+    config: flickr8k/clcap
+    init_from: Att2in
+    against: [Att2in]
