@@ -45,8 +45,6 @@ def check_keys_fit_model(config: Config) -> None:
     name, values = config.model.name, flatten(config)
     if is_pretrained(name):
         _check_keys_fit_pretrained(config)
-    if config.decode.method == "consensus" and images_per_example(name) == 2:
-        raise InputError(f"decode.method=consensus is for models that caption photos, not {name}.")
     for key in keys_that("photos"):
         if values[key] and (is_retrieval(name) or images_per_example(name) == 2):
             raise InputError(f"{key} is for models that caption photos, not {name}. Leave it out.")

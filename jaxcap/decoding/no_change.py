@@ -28,11 +28,12 @@ def unless_unchanged(
     is_identical: jax.Array,
     pad: int = PAD,
 ) -> Hypotheses:
-    """Puts the likeliest wording in the place of each pair's one caption, where nothing changed."""
-    likeliest = wordings[probabilities.argmax(-1)]
-    padded = jnp.full_like(searched.tokens, pad).at[:, : wordings.shape[1]].set(likeliest)
-    is_unchanged = is_identical | (probabilities.sum(-1) > threshold)
+    """Puts the likeliest wording in the place of each of a pair's captions, if nothing changed."""
+    likeliest = wordings[probabilities.argmax(-1), None]
+    log_probability = jnp.log(probabilities.max(-1, keepdims=True))
+    padded = jnp.full_like(searched.tokens, pad).at[..., : wordings.shape[1]].set(likeliest)
+    is_unchanged = (is_identical | (probabilities.sum(-1) > threshold))[:, None]
     return Hypotheses(
-        jnp.where(is_unchanged[:, None], padded, searched.tokens),
-        jnp.where(is_unchanged, jnp.log(probabilities.max(-1)), searched.log_probability),
+        jnp.where(is_unchanged[..., None], padded, searched.tokens),
+        jnp.where(is_unchanged, log_probability, searched.log_probability),
     )

@@ -374,16 +374,15 @@ class CaptionModel:
         for rule in rules:
             step, cache = rule.wrap(step, cache, groups, params)
         found = self._search(step, cache, settings, keys)
-        if settings.method == "consensus":
+        if settings.method == "beam":
+            found = jax.tree.map(lambda x: x[:, :1], found)
+        if self._no_change is None:
             return found
-        best = jax.tree.map(lambda x: x[:, 0], found)
-        if self._no_change is not None:
-            wordings, pairs = jnp.asarray(self._no_change), groups.values[:, 0]
-            is_identical = (pairs[:, 0] == pairs[:, 1]).reshape(len(pairs), -1).all(-1)
-            probabilities = self.probabilities(params, encoding, wordings)
-            threshold, pad = settings.no_change_threshold, self.tokenizer.special.pad
-            best = unless_unchanged(best, wordings, probabilities, threshold, is_identical, pad)
-        return jax.tree.map(lambda x: x[:, None], best)
+        wordings, pairs = jnp.asarray(self._no_change), groups.values[:, 0]
+        is_identical = (pairs[:, 0] == pairs[:, 1]).reshape(len(pairs), -1).all(-1)
+        probabilities = self.probabilities(params, encoding, wordings)
+        threshold, pad = settings.no_change_threshold, self.tokenizer.special.pad
+        return unless_unchanged(found, wordings, probabilities, threshold, is_identical, pad)
 
 
 def _map_kernels(function: Callable[[jax.Array], jax.Array], params: Any) -> Any:

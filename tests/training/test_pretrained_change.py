@@ -48,7 +48,9 @@ def test_a_run_learns_the_changes_and_draws_its_report(run, pairs):
 
 
 @pytest.mark.slow
-def test_a_run_captions_a_pair_and_knows_identical_images(run, pairs):
+@pytest.mark.parametrize("method", ["greedy", "consensus"])
+def test_a_run_captions_a_pair_and_knows_identical_images(run, pairs, method):
+    run = load_run(run.path, {"decode.method": method})
     before, after = pairs / "bef/57.png", pairs / "aft/57.png"
     (caption,) = run.caption(before, after)
     assert (caption.images, caption.caption) == ((str(before), str(after)), "A green wall")
