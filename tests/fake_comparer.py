@@ -27,7 +27,7 @@ class FakeComparer:
         left, top, right, bottom = box = Image.fromarray(differs).getbbox()
         confidence = round(0.5 + float(np.abs(new.astype(int) - old).max()) / 510, 2)
         mask = differs[top:bottom:2, left:right:2]
-        change = Change("added", MARKUP, confidence, box, box, mask)
+        change = Change("added", MARKUP, confidence, box, box, mask, box)
         return Comparison(*names, True, confidence, f"{MARKUP} appeared.", (change,))
 
 

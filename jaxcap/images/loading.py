@@ -45,9 +45,15 @@ def load_image(image: ImageLike, height: int, width: int) -> np.ndarray:
 def load_thumbnail(image: ImageLike, longest_side: int) -> np.ndarray:
     """As `load_image`, in the image's own proportions, and never enlarged."""
     with decoded(image) as picture:
-        scale = min(1, longest_side / max(picture.size))
-        width, height = (max(1, round(scale * side)) for side in picture.size)
-        return np.asarray(picture.resize((width, height), Image.Resampling.BICUBIC))
+        return np.asarray(scaled(picture, min(longest_side, max(picture.size))))
+
+
+def scaled(
+    picture: Image.Image, longer_side: float, reducing_gap: float | None = None
+) -> Image.Image:
+    """A copy in the same proportions."""
+    width, height = (max(1, round(longer_side / max(picture.size) * side)) for side in picture.size)
+    return picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=reducing_gap)
 
 
 def check_image_header(image: ImageLike, name: str | None = None) -> None:

@@ -160,7 +160,7 @@ def write_mask(file: Path, comparison: Comparison, shape: Shape) -> None:
     """White where the after image, which has that `shape`, changed."""
     canvas = Image.new("L", (shape[1], shape[0]))
     for change in comparison.changes:
-        left, top, right, bottom = change.mask_box or change.box_after
+        left, top, right, bottom = change.mask_box
         size = (max(right - left, 1), max(bottom - top, 1))
         canvas.paste(255, (left, top), Image.fromarray(change.mask).resize(size))
     with replacing(file) as temporary:

@@ -17,11 +17,9 @@ class Change:
     confidence: float
     box_before: Box
     box_after: Box
-    # What changed in the after image, as booleans to stretch over `mask_box`, or else `box_after`.
-    mask: np.ndarray = dataclasses.field(
-        default_factory=lambda: np.ones((1, 1), bool), compare=False, repr=False
-    )
-    mask_box: Box = dataclasses.field(default=(), compare=False, repr=False)
+    # What changed in the after image, as booleans to stretch over `mask_box`.
+    mask: np.ndarray = dataclasses.field(compare=False, repr=False)
+    mask_box: Box = dataclasses.field(compare=False, repr=False)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -109,12 +109,14 @@ def sentence(place: Place, named: Naming, photos: Sequence[Photo], others: int) 
     kind, old, new, nearby = named
     was, now = map(_where, (place.box_before, place.box_after), photos)
     near = f" near {nearby}" if nearby else ""
-    text = {
-        "added": f"{new} appeared{near} {now}",
-        "removed": f"{old} disappeared from {was.split(' ', 1)[1]}{near}",
-        "moved": f"{new}{near} moved {_direction(place, photos)}",
-        "altered": f"{now}, {old}{near} changed" + ("" if old == new else f" to {new}"),
-    }[kind]
+    if place.vacated:
+        text = f"{new}{near} moved {_direction(place.vacated, place.box_after, photos[1])}"
+    elif kind == "added":
+        text = f"{new} appeared{near} {now}"
+    elif kind == "removed":
+        text = f"{old} disappeared from {was.split(' ', 1)[1]}{near}"
+    else:
+        text = f"{now}, {old}{near} changed" + ("" if old == new else f" to {new}")
     if others:
         text += f", and {others} other place{'s' * (others > 1)} changed"
     return f"{text[0].upper()}{text[1:]}."
@@ -129,10 +131,9 @@ def _where(box: Sequence[int], photo: Photo) -> str:
     return _PLACES[row][column]
 
 
-def _direction(place: Place, photos: Sequence[Photo]) -> str:
+def _direction(was: Sequence[int], now: Sequence[int], after: Photo) -> str:
     """Within the after photo, since the camera may have moved further than the thing."""
-    was = (place.vacated, photos[1]) if place.vacated else (place.box_before, photos[0])
-    across, down = _middle(place.box_after, photos[1]) - _middle(*was)
+    across, down = _middle(now, after) - _middle(was, after)
     if abs(across) > abs(down):
         return "to the right" if across > 0 else "to the left"
     return "down in the picture" if down > 0 else "up in the picture"

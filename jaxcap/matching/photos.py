@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from jaxcap.images.colour import as_if_tagged_like
-from jaxcap.images.loading import ImageLike, decoded
+from jaxcap.images.loading import ImageLike, decoded, scaled
 from jaxcap.matching.pixels import logarithms
 
 _LONGEST_SIDE = 2048  # No tile needs more, so larger photos are reduced at once.
@@ -21,9 +21,7 @@ class Photo(NamedTuple):
     @classmethod
     def open(cls, image: ImageLike, name: str) -> "Photo":
         with decoded(image, name) as picture:
-            scale = min(1, _LONGEST_SIDE / max(picture.size))
-            width, height = (max(1, round(scale * side)) for side in picture.size)
-            reduced = picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2)
+            reduced = scaled(picture, min(_LONGEST_SIDE, max(picture.size)), reducing_gap=2)
             return cls(reduced, picture.size)
 
     def crop(self, box: np.ndarray) -> Image.Image:

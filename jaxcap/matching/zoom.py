@@ -9,6 +9,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage, signal
 
+from jaxcap.images.loading import scaled
+
 LEAST_ZOOM = 1.3
 _ZOOMS = np.geomspace(LEAST_ZOOM, 4, 20)
 _CLOSE_SIDE = 48  # So few pixels forgive the steps between zooms, and a slight turn.
@@ -44,6 +46,5 @@ def _placements(close: Image.Image, wide: Image.Image) -> Iterator[tuple[float, 
 
 def _detail(photo: Image.Image, longer_side: float) -> np.ndarray:
     """Its pixels at that size, without the slow changes that light brings."""
-    width, height = (max(1, round(side * longer_side / max(photo.size))) for side in photo.size)
-    values = np.asarray(photo.resize((width, height), Image.Resampling.BICUBIC), np.float32)
+    values = np.asarray(scaled(photo, longer_side), np.float32)
     return values - ndimage.gaussian_filter(values, 2)

@@ -21,7 +21,8 @@ LEFT, RIGHT = (0, 20, 20, 40), (70, 0, 90, 10)
 
 
 def place(kind="added", confidence=0.9, box_after=LEFT):
-    return Place(kind, confidence, LEFT, box_after, np.array([[True, False]]))
+    vacated = LEFT if kind == "moved" else None
+    return Place(kind, confidence, LEFT, box_after, np.array([[True, False]]), vacated)
 
 
 @pytest.fixture
