@@ -12,6 +12,7 @@ from tests.reference import (
     conv,
     dense,
     join,
+    layer_norm,
     normal,
     random_params,
     relu,
@@ -60,7 +61,7 @@ def group_norm(params, hidden):
 def convolved(params, before, after, difference):
     hidden = relu(dense(params["first"], with_coordinates(join(before, after, difference))))
     pooled = windows(hidden, 2, 2, (0, 1), fill=-np.inf).max((2, 3))
-    return relu(conv(params["second"], pooled)).max((0, 1))
+    return layer_norm(params["norm"], conv(params["second"], pooled).max((0, 1)))
 
 
 def pix_diff(params, before, after, pixels):

@@ -77,7 +77,8 @@ class RepDiffCaptioner(PlainCaptioner):
         coordinates = grid_coordinates(*grids.shape[2:4]).astype(grids.dtype)
         hidden = nn.relu(JointDense(self.gate_channels, name="first")(joined, coordinates))
         hidden = Conv(self.width, name="second")(_max_pool(hidden))
-        return Encoding(nn.relu(hidden.max((1, 2))), {})
+        # Maxima are large and alike in all pairs. Left so, they switch the speaker's ReLUs off.
+        return Encoding(nn.LayerNorm(name="norm")(hidden.max((1, 2))), {})
 
     def difference(self, grids: jax.Array, inputs: Inputs) -> jax.Array:
         return grids[:, 1] - grids[:, 0]
