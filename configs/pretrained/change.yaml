@@ -17,5 +17,7 @@ train:
   adam_beta2: 0.98
   validate_every: 125
 decode:
-  method: greedy
+  beam_size: 32
+  temperature: 0.8
+  no_change_threshold: 0.5
   batch_size: 16

@@ -3,7 +3,7 @@
 A search compares single sentences. Several wordings share the probability that nothing changed,
 so it would often prefer one change that is far less likely than they are together.
 
-Shapes: B pairs, K wordings, T tokens, V words.
+Shapes: B pairs, C captions of each, K wordings, T tokens, V words.
 """
 
 import jax
@@ -28,11 +28,17 @@ def unless_unchanged(
     is_identical: jax.Array,
     pad: int = PAD,
 ) -> Hypotheses:
-    """Puts the likeliest wording in the place of each of a pair's captions, if nothing changed."""
-    likeliest = wordings[probabilities.argmax(-1), None]
-    log_probability = jnp.log(probabilities.max(-1, keepdims=True))
-    padded = jnp.full_like(searched.tokens, pad).at[..., : wordings.shape[1]].set(likeliest)
-    is_unchanged = (is_identical | (probabilities.sum(-1) > threshold))[:, None]
+    """Puts wordings in the place of a pair's captions `[B, C]`, if nothing changed.
+
+    The first is the likeliest. Further candidates share the wordings by their probabilities.
+    """
+    total, others = probabilities.sum(-1, keepdims=True), searched.tokens.shape[1] - 1
+    quantiles = total * (jnp.arange(others) + 0.5) / max(others, 1)
+    shared = (probabilities.cumsum(-1)[:, None, :-1] < quantiles[..., None]).sum(-1)
+    chosen = jnp.hstack([probabilities.argmax(-1, keepdims=True), shared])
+    log_probability = jnp.log(jnp.take_along_axis(probabilities, chosen, axis=-1))
+    padded = jnp.full_like(searched.tokens, pad).at[..., : wordings.shape[1]].set(wordings[chosen])
+    is_unchanged = is_identical[:, None] | (total > threshold)
     return Hypotheses(
         jnp.where(is_unchanged[..., None], padded, searched.tokens),
         jnp.where(is_unchanged, log_probability, searched.log_probability),

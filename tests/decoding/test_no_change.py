@@ -16,9 +16,16 @@ def test_a_wordings_probability_is_the_product_over_its_words_and_its_end():
 
 
 def test_the_wordings_decide_together_and_identical_images_never_differ():
-    searched = Hypotheses(np.tile([7, 7, 7, END], (3, 2, 1)), np.log([[0.5, 0.1]] * 3))
+    searched = Hypotheses(np.tile([7, 7, 7, END], (3, 1, 1)), np.log([[0.5]] * 3))
     probabilities = np.array([[0.2, 0.25], [0.3, 0.01], [0.02, 0.01]])
     chosen = unless_unchanged(searched, WORDINGS, probabilities, 0.4, np.array([0, 0, 1], bool))
-    assert_close(np.exp(chosen.log_probability), [[0.25, 0.25], [0.5, 0.1], [0.02, 0.02]])
-    expected = [[5, 6, END, PAD], [7, 7, 7, END], [4, END, PAD, PAD]]
-    assert chosen.tokens.tolist() == [[tokens] * 2 for tokens in expected]
+    assert_close(np.exp(chosen.log_probability[:, 0]), [0.25, 0.5, 0.02])
+    assert chosen.tokens[:, 0].tolist() == [[5, 6, END, PAD], [7, 7, 7, END], [4, END, PAD, PAD]]
+
+
+def test_an_unchanged_pairs_candidates_share_the_wordings_by_their_probabilities():
+    searched = Hypotheses(np.tile([7, 7, END], (2, 5, 1)), np.log(np.full((2, 5), 0.5)))
+    probabilities = np.array([[0.2, 0.6], [0.1, 0.1]])
+    chosen = unless_unchanged(searched, WORDINGS, probabilities, 0.4, np.zeros(2, bool))
+    assert chosen.tokens[..., 0].tolist() == [[5, 4, 5, 5, 5], [7] * 5]
+    assert_close(np.exp(chosen.log_probability), [[0.6, 0.2, 0.6, 0.6, 0.6], [0.5] * 5])
