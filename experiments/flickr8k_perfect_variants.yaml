@@ -1,7 +1,7 @@
-# Three changes to GdisCap, on the data of flickr8k_perfect_regions.yaml and with another seed. It
-# has not been run. Run it from the top of the checkout, where Python finds gdiscap_variants.py.
+# Three changes to GdisCap, on the data of flickr8k_perfect_regions.yaml and with another seed.
+# Run it from the top of the checkout, where Python finds gdiscap_variants.py.
 #
-#   jaxcap sweep experiments/flickr8k_perfect_variants.yaml --split val
+#   jaxcap sweep experiments/flickr8k_perfect_variants.yaml
 title: Variants of GdisCap on Flickr8k's captions, with perfect regions
 dataset: Flickr8k with perfect regions
 seeds: [1]

@@ -1,6 +1,6 @@
 # GdisCap on a shop's photos and titles, whose held-out photos form groups of six with the same
-# kind, colour and gender. Training groups come from the features. It has not been run. Run it
-# from the top of the checkout, where Python finds gdiscap_variants.py.
+# kind, colour and gender. Training groups come from the features. Run it from the top of the
+# checkout, where Python finds gdiscap_variants.py.
 #
 #   jaxcap sweep experiments/products_gdiscap.yaml data.path=TABLE data.groups=FILE
 title: GdisCap on product photos

@@ -32,6 +32,7 @@ SCORES = [
     (DISTINCTIVE, "GdisCap's claims", "flickr8k_table1", {}),
     (ROOT / "docs/photo_baselines.md", "On Flickr8k", "flickr8k_table1", {}),
     (DISTINCTIVE, "When to expect a gain", "gdiscap_control", {}),
+    (DISTINCTIVE, "With real captions", "flickr8k_perfect_variants", {}),
     (
         DISTINCTIVE,
         "Word contrast",

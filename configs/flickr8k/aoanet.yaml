@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config flickr8k/aoanet data.path=FOLDER
 #
-# Expected result: not run here (docs/photo_baselines.md).
+# Expected result: test CIDEr about 53 (docs/photo_baselines.md).
 extends: flickr8k/fc
 model:
   name: aoanet

@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config flickr8k/clcap data.path=FOLDER
 #
-# Expected result: not run here (docs/photo_baselines.md).
+# Expected result: test CIDEr about 53 (docs/photo_baselines.md).
 extends: flickr8k/att2in
 train:
   init_from: flickr8k/att2in

@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config flickr8k/disccap data.path=FOLDER
 #
-# Expected result: not run here (docs/photo_baselines.md).
+# Expected result: test CIDEr about 58 (docs/photo_baselines.md).
 extends: [flickr8k/att2in, flickr8k/transformer_scst]
 train:
   init_from: flickr8k/att2in

@@ -2,7 +2,7 @@
 #
 #   python -m jaxcap.train --config flickr8k/updown data.path=FOLDER
 #
-# Expected result: not run here (docs/photo_baselines.md).
+# Expected result: test CIDEr about 54 (docs/photo_baselines.md).
 extends: flickr8k/att2in
 model:
   name: updown
