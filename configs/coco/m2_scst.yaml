@@ -5,7 +5,7 @@
 # Expected result: not run here. GdisCap's paper, on bottom-up features, has CIDEr 128.9
 # and DisWordRate 17.3, on the published groups that data.test_groups takes.
 #
-# Watch validation CIDEr: at a far higher rate, beams lowered it (flickr8k/transformer_scst).
+# Keep the rate low, as beams need (docs/stages.md). Unlike M²'s code, the search has no dropout.
 extends: [coco/m2, coco/transformer_scst]
 train:
   init_from: coco/m2

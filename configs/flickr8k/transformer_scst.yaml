@@ -5,11 +5,7 @@
 #
 # Expected result: test CIDEr about 64 (docs/distinctive_results.md).
 #
-# The candidates are samples. With train.candidates=beam, 150 steps at a rate of 1e-3 lowered
-# validation CIDEr from 55.0 to 51.3. The loss is M²'s but for a constant factor, dropout and the
-# special tokens. We suspect the rate, and have not confirmed it: it was a sixth of the first
-# stage's, where M² and coco/m2_scst take a ninetieth. That run also had Muon, label smoothing and a
-# length penalty, which they lack.
+# The candidates are samples, because beams need a far lower rate (docs/stages.md).
 #
 # No filter removes captions that end on "a" or "with": experiments/unfinished_captions.py counted 1
 # among the 1,000 test captions.
