@@ -24,7 +24,7 @@ from jaxcap.matching.places import MOST_PLACES, Place, find_places
 from jaxcap.matching.views import View, extent_of, fitted, patch_features
 from jaxcap.matching.zoom import LEAST_ZOOM, find_zoom
 
-_METHOD_VERSION = 2  # Raise it whenever the same photos would give other places.
+_METHOD_VERSION = 3  # Raise it whenever the same photos would give other places.
 _TILE_SIDE, _MOST_TILES_ACROSS, _TILE_OVERLAP = 448, 4, 0.2
 
 

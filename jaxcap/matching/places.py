@@ -25,7 +25,10 @@ _EDGE_BELOW_PEAK, _EDGE_SHARE = 2.5, 0.15
 _PARALLAX = 2  # How many patches a place may be from where a rough alignment expects it.
 _ONE_SIDED = 1.3  # How much more a thing must stand out in one view, to have come or gone.
 # The most unlikeness of a moved thing, by how many of its two places stand empty in the other view.
-_SAME_THING = (0.6, 0.85, 1.1)
+_SAME_THING = (0.65, 0.85, 1.0)
+_TINT_WEIGHT = 1.25  # So that opposite tints alone make two things.
+_FAINT_TINT = 0.1  # Below it, a tint says little about which thing one is.
+_RIDGE = 1e-3
 _TOUCHING = np.ones((3, 3), bool)
 
 
@@ -54,7 +57,8 @@ class _Spot(NamedTuple):
 class _Thing(NamedTuple):
     """The half of an area's patches that are least like its surroundings."""
 
-    patches: np.ndarray
+    features: np.ndarray
+    tint: np.ndarray
     middle: np.ndarray
     prominence: float  # How unlike they are. A place that a thing has left blends in.
 
@@ -135,7 +139,7 @@ def _carried(area: np.ndarray, back: np.ndarray, shape: tuple[int, ...]) -> np.n
 
 
 def _descriptors(view: View) -> np.ndarray:
-    """`[R, C, ?]`: what each patch shows, and its colour."""
+    """`[R, C, ?]`: what each patch shows, then three channels of its tint, and its lightness."""
     colours = np.asarray(pixels.patch_means(pixels.logarithms(view.pixels)))
     grey = colours.mean(-1, keepdims=True)
     return np.dstack([view.features[-1], 0.6 * (colours - grey), 0.2 * grey])
@@ -147,7 +151,18 @@ def _thing(descriptors: np.ndarray, area: np.ndarray) -> _Thing:
     oddness = np.quantile(_squared_distances(own, around), 0.1, 1)
     core = oddness >= np.median(oddness)
     middle = centres(*area.shape)[area][core].mean(0)
-    return _Thing(own[core], middle, float(oddness[core].mean()))
+    features, tint, _ = np.split(own[core].mean(0), [-4, -1])
+    features = _unexplained(features, around[:, : len(features)])
+    return _Thing(features, tint, middle, float(oddness[core].mean()))
+
+
+def _unexplained(features: np.ndarray, around: np.ndarray) -> np.ndarray:
+    """What a ridge regression on the surroundings `[N, D]` leaves of `features [D]`.
+
+    DINOv2 also encodes where a patch is and what it stands on, which change when a thing moves.
+    """
+    products = around @ around.T + _RIDGE * len(around) * np.eye(len(around))
+    return features - np.linalg.solve(products, around @ features) @ around
 
 
 def _squared_distances(own: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -155,10 +170,11 @@ def _squared_distances(own: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def _unlikeness(old: _Thing, new: _Thing) -> float:
-    """How far their patches are from each other's, over how far from their surroundings."""
-    distances = _squared_distances(old.patches, new.patches)
-    apart = max(np.median(distances.min(0)), np.median(distances.min(1)))
-    return float(apart / max(min(old.prominence, new.prominence), 1e-6))
+    """From 0, by their features and their tints. Unrelated features add about 1."""
+    norm = np.linalg.norm
+    cosine = old.features @ new.features / max(norm(old.features) * norm(new.features), 1e-6)
+    tints = norm(old.tint - new.tint) / (norm(old.tint) + norm(new.tint) + _FAINT_TINT)
+    return float(1 - cosine + _TINT_WEIGHT * tints)
 
 
 def _travel(old: _Thing, new: _Thing, alignment: Alignment) -> float:

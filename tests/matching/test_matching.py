@@ -133,6 +133,28 @@ def test_the_kind_of_a_change_follows_from_where_a_thing_stands_out(before, afte
     assert [place.confidence for place in places] == pytest.approx([expected] * len(places))
 
 
+def kinds_of_a_far_move(before, after):
+    heat = np.full((ROWS, COLUMNS), -9.0)
+    heat[2:4, 3:5] = heat[8:10, 11:13] = 2
+    return {place.kind for place in find_places([before, after], [heat, heat], STILL)}
+
+
+def test_a_thing_is_known_again_although_its_features_tell_of_its_new_place():
+    views = floor_with((2, 3, 1)), floor_with((8, 11, 1))
+    for view in views:
+        view.features[:, :, COLUMNS // 2 :] += 2 * world(3).features[:, :1, :1]
+    assert kinds_of_a_far_move(*views) == {"moved"}
+
+
+@pytest.mark.parametrize(
+    ("colour", "expected"), [((170, 50, 45), {"moved"}), ((70, 90, 120), {"removed", "added"})]
+)
+def test_a_thing_of_another_colour_is_another_thing(colour, expected):
+    before, after = floor_with((2, 3, 1)), floor_with((8, 11, 1))
+    before.pixels[28:56, 42:70], after.pixels[112:140, 154:182] = (130, 40, 40), colour
+    assert kinds_of_a_far_move(before, after) == expected
+
+
 def test_a_moves_mask_covers_where_the_thing_was_and_where_it_is():
     heat = np.full((ROWS, COLUMNS), -9.0)
     heat[2:4, 3:5] = heat[8:10, 11:13] = 2
