@@ -26,7 +26,9 @@ def merge(tokens: jax.Array, merges: Merges, kept: int) -> tuple[jax.Array, Merg
     """`kept` of the `tokens [T, C]`, and at least half. Even ones may join an odd one."""
     counts, centred = merges.counts, tokens - tokens.mean(0)
     squares = jnp.square(centred).sum(-1)
-    distances = squares[::2, None] + squares[1::2] - 2 * centred[::2] @ centred[1::2].T
+    # XLA's GPU compiler can abort when it fuses these strided slices into the product.
+    evens, odds = jax.lax.optimization_barrier((centred[::2], centred[1::2]))
+    distances = squares[::2, None] + squares[1::2] - 2 * evens @ odds.T
     costs = distances / (1 / counts[::2, None] + 1 / counts[1::2])
     odd = len(tokens) // 2
     _, alone = jax.lax.top_k(costs.min(1), kept - odd)
