@@ -24,6 +24,14 @@ def global_device_count() -> int:
     return device_count() * hosts.count()
 
 
+def processor() -> jax.Device | None:
+    """This host's CPU, unless `JAX_PLATFORMS` leaves it out."""
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        return None
+
+
 def update_in_parallel(step: Callable, devices: int) -> Callable:
     """Runs `step(state, batch) -> (state, metrics)` with the batch split among all hosts' devices.
 

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 
 from jaxcap.batches.sampler import Batch, Sampler
+from jaxcap.devices import parallel
 from jaxcap.models.captioner import frozen_params
 from jaxcap.runs.folder import RunFolder
 
@@ -19,7 +20,9 @@ class Objective:
     def init(self, key: jax.Array) -> Any:
         """The parameters that are trained, before the first step."""
         self.frozen()  # They are kept once loaded, and under `jit` they might be tracers.
-        return jax.jit(self.loss.init)(key, self._sampler.specimen())
+        # A GPU unrolls each parameter's random numbers, which takes minutes to compile.
+        with jax.default_device(parallel.processor()):
+            return jax.jit(self.loss.init)(key, self._sampler.specimen())
 
     def frozen(self) -> Any:
         """The other parameters. `complete` and `validate` are given both kinds."""
