@@ -21,14 +21,19 @@ TESTS = (
     *(f"tests/{package}" for package in ("models", "losses", "decoding")),
     *(f"tests/training/test_{name}.py" for name in ("step", "dropout", "micro_batches")),
 )
-_GPU_WORKERS = 8  # Compiling takes most of the time. A TPU admits only one process.
+# Compiling takes most of the time, so a GPU gets several processes. A TPU admits only one.
+_MOST_PROCESSES, _BYTES_FOR_EACH = 16, 5 * 2**30
+_SECONDS_TO_REPORT = 10
 
 
-def platform() -> str:
-    """As `JAX_PLATFORMS` names it. Another process asks, since JAX would keep the device."""
-    code = "import jax.extend; print(*jax.extend.backend.backends())"
-    names = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    return next((name for name in names if name != "cpu"), "cpu")
+def first_device() -> tuple[str, int]:
+    """Its name in `JAX_PLATFORMS`, and its bytes. Another process asks, since JAX would keep it."""
+    code = (
+        "import jax.extend; memory = jax.local_devices()[0].memory_stats() or {}; "
+        "print(memory.get('bytes_limit', 0), *jax.extend.backend.backends())"
+    )
+    memory, *names = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    return next((name for name in names if name != "cpu"), "cpu"), int(memory)
 
 
 def run(command: Sequence[str], variables: Mapping[str, str], seconds: float, out: TextIO) -> bool:
@@ -45,9 +50,12 @@ def run(command: Sequence[str], variables: Mapping[str, str], seconds: float, ou
         start_new_session=True,  # So that its workers end with it.
     )
     try:
-        outcome = "Failed" if process.wait(seconds) else "Passed"
+        outcome = "Failed" if process.wait(seconds - _SECONDS_TO_REPORT) else "Passed"
     except subprocess.TimeoutExpired:
         outcome = "Ran out of time"
+        process.send_signal(signal.SIGINT)  # Pytest then says what has failed so far.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_SECONDS_TO_REPORT)
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -64,15 +72,18 @@ def main() -> int:
     deadline = time.monotonic() + 60 * options.minutes
     if options.out.exists():
         parser.error(f"{options.out} exists. Move it, or choose another --out.")
-    if (name := platform()) == "cpu" and not options.allow_cpu:
+    name, memory = first_device()
+    if name == "cpu" and not options.allow_cpu:
         parser.error(f"the JAX of {sys.executable} finds no GPU or TPU.")
 
-    workers = 0 if name == "tpu" else min(_GPU_WORKERS, os.cpu_count() or 1)
-    tests = ["-m", "pytest", "-q", "--numprocesses", str(workers), *TESTS]
+    room = 0 if name == "tpu" else memory // _BYTES_FOR_EACH
+    processes = str(min(room, os.cpu_count() or 1, _MOST_PROCESSES))
+    benchmark = ["experiments/benchmark.py", "--together", processes]
+    tests = ["-m", "pytest", "-q", "--tb=short", "--numprocesses", processes, *TESTS]
     with options.out.open("x") as out:
-        half = (deadline - time.monotonic()) / 2
-        is_timed = run(["experiments/benchmark.py"], {}, half, out)
-        is_tested = run(tests, {"JAXCAP_TEST_PLATFORM": name}, deadline - time.monotonic(), out)
+        share = 0.4 * (deadline - time.monotonic())
+        is_tested = run(tests, {"JAXCAP_TEST_PLATFORM": name}, share, out)
+        is_timed = run(benchmark, {}, deadline - time.monotonic(), out)
     print(options.out.read_text())
     return 0 if is_timed and is_tested else 1
 

@@ -6,17 +6,19 @@ It needs no data and no TensorFlow, and uses one device. `docs/speed.md` has the
 """
 
 import argparse
-import concurrent.futures
 import json
 import math
 import multiprocessing
+import os
 import resource
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from threading import Barrier, Lock
 from typing import Any, NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # Runs without being installed.
@@ -43,6 +45,8 @@ from jaxcap.training.captioning import CrossEntropyObjective
 from jaxcap.training.optimizer import make_optimizer
 from jaxcap.training.self_critical import SelfCriticalObjective
 from jaxcap.training.step import TrainState, make_train_step
+
+_SPAWN = multiprocessing.get_context("spawn")
 
 
 class Work(NamedTuple):
@@ -213,12 +217,16 @@ def peak_bytes() -> int:
     return peak if sys.platform == "darwin" else 1024 * peak
 
 
-def measure(work: Work, precision: str) -> Result:
+def measure(work: Work, precision: str, all_compiled: Barrier, turn: Lock) -> Result:
     jax.config.update("jax_enable_compilation_cache", False)
     with tempfile.TemporaryDirectory() as folder:
-        job = prepare(work, precision, Path(folder))
-        first = _seconds(job.run, 1)
-        seconds = median_seconds(job.run)
+        try:
+            job = prepare(work, precision, Path(folder))
+            first = _seconds(job.run, 1)
+        finally:  # The others would wait for ever.
+            all_compiled.wait()
+        with turn:
+            seconds = median_seconds(job.run)
     return Result(seconds, first - seconds, peak_bytes(), job.count_operations())
 
 
@@ -232,11 +240,20 @@ def product_rate(precision: str) -> tuple[str, float]:
     return jax.local_devices()[0].device_kind, 2 * size**3 / seconds
 
 
-def _in_own_process(function: Callable, *arguments: Any) -> Any:
-    """Keeps one row's memory out of the next one's peak."""
-    context = multiprocessing.get_context("spawn")
-    with concurrent.futures.ProcessPoolExecutor(1, context, keep_freed_memory) as pool:
-        return pool.submit(function, *arguments).result()
+def measure_all(names: list[str], precision: str, together: int) -> Iterator[tuple[str, Result]]:
+    """Compiles `together` rows at once, and then times them one by one."""
+    with _SPAWN.Manager() as manager:
+        for start in range(0, len(names), together):
+            group = names[start : start + together]
+            shared = precision, manager.Barrier(len(group)), manager.Lock()
+            with _processes(len(group)) as pool:
+                rows = {name: pool.submit(measure, WORKS[name], *shared) for name in group}
+                yield from ((name, row.result()) for name, row in rows.items())
+
+
+def _processes(count: int) -> ProcessPoolExecutor:
+    """New ones keep one row's memory out of another's peak."""
+    return ProcessPoolExecutor(count, _SPAWN, keep_freed_memory)
 
 
 def main() -> None:
@@ -244,18 +261,22 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print only the seconds, as JSON")
     parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--only", default=",".join(WORKS), metavar="ROWS", help="%(default)s")
+    parser.add_argument("--together", type=int, default=1, help="rows that compile at once")
     options = parser.parse_args()
+    if options.together > 1:
+        os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     names = options.only.split(",")
     if unknown := set(names) - set(WORKS):
         parser.error(f"there is no row {min(unknown)!r}. Choose among {', '.join(WORKS)}.")
 
     if options.precision != "float32":  # Captioning is always in float32.
         names = [name for name in names if WORKS[name].trains]
-    results = ((name, _in_own_process(measure, WORKS[name], options.precision)) for name in names)
+    results = measure_all(names, options.precision, max(options.together, 1))
     if options.json:
         print(json.dumps({name: result.seconds for name, result in results}))
         return
-    device, rate = _in_own_process(product_rate, options.precision)
+    with _processes(1) as pool:
+        device, rate = pool.submit(product_rate, options.precision).result()
     print(f"jax {jax.__version__}, {device}, {options.precision}: {rate / 1e9:,.0f} GFLOP/s\n")
     print(f"{'Work':18} {'Seconds':>8} {'Compile, s':>11} {'Peak, GiB':>10} {'GFLOP':>6} Of rate")
     for name, (seconds, compiling, peak, count) in results:

@@ -22,9 +22,11 @@ os.environ.update(
 )
 if os.environ["JAX_PLATFORMS"] != "cpu":
     os.environ.update(
+        JAX_PLATFORMS=os.environ["JAX_PLATFORMS"] + ",cpu",
         JAX_DISABLE_MOST_OPTIMIZATIONS="0",
         XLA_PYTHON_CLIENT_PREALLOCATE="false",
     )
+    os.environ.setdefault("XLA_FLAGS", "--xla_gpu_autotune_level=0")  # Tuning is slow.
 # Halves the time to compile. XLA aborts on a flag that it does not know, so only where tried.
 if importlib.metadata.version("jaxlib").startswith("0.10."):
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
