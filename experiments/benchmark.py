@@ -6,6 +6,7 @@ It needs no data and no TensorFlow, and uses one device. `docs/speed.md` has the
 """
 
 import argparse
+import contextlib
 import json
 import math
 import multiprocessing
@@ -16,9 +17,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
-from threading import Barrier, Lock
+from threading import Barrier, BrokenBarrierError, Lock
 from typing import Any, NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # Runs without being installed.
@@ -47,6 +48,7 @@ from jaxcap.training.self_critical import SelfCriticalObjective
 from jaxcap.training.step import TrainState, make_train_step
 
 _SPAWN = multiprocessing.get_context("spawn")
+_SECONDS_TO_WAIT = 150
 
 
 class Work(NamedTuple):
@@ -223,11 +225,12 @@ def measure(work: Work, precision: str, all_compiled: Barrier, turn: Lock) -> Re
         try:
             job = prepare(work, precision, Path(folder))
             first = _seconds(job.run, 1)
-        finally:  # The others would wait for ever.
-            all_compiled.wait()
+        finally:
+            with contextlib.suppress(BrokenBarrierError):  # One slow row must not cost the others.
+                all_compiled.wait(_SECONDS_TO_WAIT)
         with turn:
             seconds = median_seconds(job.run)
-    return Result(seconds, first - seconds, peak_bytes(), job.count_operations())
+            return Result(seconds, first - seconds, peak_bytes(), job.count_operations())
 
 
 def product_rate(precision: str) -> tuple[str, float]:
@@ -247,8 +250,8 @@ def measure_all(names: list[str], precision: str, together: int) -> Iterator[tup
             group = names[start : start + together]
             shared = precision, manager.Barrier(len(group)), manager.Lock()
             with _processes(len(group)) as pool:
-                rows = {name: pool.submit(measure, WORKS[name], *shared) for name in group}
-                yield from ((name, row.result()) for name, row in rows.items())
+                rows = {pool.submit(measure, WORKS[name], *shared): name for name in group}
+                yield from ((rows[row], row.result()) for row in as_completed(rows))
 
 
 def _processes(count: int) -> ProcessPoolExecutor:
