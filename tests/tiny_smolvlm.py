@@ -123,7 +123,7 @@ def logits(image, prompt, caption, adapters):
     """`[1 + len(caption), VOCABULARY]`, from one pass over the whole dialogue.
 
     `adapters` are the trained parameters, which are merged into the weights from the dialogue's
-    last token on. With `prefix_k` and `prefix_v`, those also see the earlier tokens adapted.
+    last token on.
     """
     around = "<fake_token_around_image>"
     asked = f"{around}<global-img>{'<image>' * len(image)}{around}{prompt}"
@@ -140,27 +140,18 @@ def logits(image, prompt, caption, adapters):
 
 
 def _block(layer, adapters, x, adapted):
-    def linear(name, y, for_prefix=None):
-        frozen = TENSORS[f"{layer}.{name}.weight"].T
-        first, rest = (
-            frozen + (np.float64(own["down"]) @ own["up"] if own else 0)
-            for own in (for_prefix, adapters[name.partition(".")[2]])
-        )
-        return np.vstack([y[:-adapted] @ first, y[-adapted:] @ rest])
+    def linear(name, y):
+        own, frozen = adapters[name.partition(".")[2]], TENSORS[f"{layer}.{name}.weight"].T
+        merged = frozen + np.float64(own["down"]) @ own["up"]
+        return np.vstack([y[:-adapted] @ frozen, y[-adapted:] @ merged])
 
-    def attend(y, for_prefix):
-        keys, values = (
-            np.hsplit(linear(f"self_attn.{n}_proj", y, for_prefix.get(f"prefix_{n}")), KEY_HEADS)
-            for n in "kv"
-        )
-        for head, queries in enumerate(np.hsplit(linear("self_attn.q_proj", y), HEADS)):
-            shared = head // (HEADS // KEY_HEADS)
-            scores = _rotated(queries) @ _rotated(keys[shared]).T / np.sqrt(HEAD_WIDTH)
-            yield softmax(np.where(np.tri(len(x)), scores, -np.inf)) @ values[shared]
-
-    y = _norm(f"{layer}.input_layernorm", x)
-    by_prefix, by_caption = (np.hstack(list(attend(y, own))) for own in ({}, adapters))
-    x = x + linear("self_attn.o_proj", np.vstack([by_prefix[:-adapted], by_caption[-adapted:]]))
+    y, mixed = _norm(f"{layer}.input_layernorm", x), []
+    keys, values = (np.hsplit(linear(f"self_attn.{n}_proj", y), KEY_HEADS) for n in "kv")
+    for head, queries in enumerate(np.hsplit(linear("self_attn.q_proj", y), HEADS)):
+        shared = head // (HEADS // KEY_HEADS)
+        scores = _rotated(queries) @ _rotated(keys[shared]).T / np.sqrt(HEAD_WIDTH)
+        mixed.append(softmax(np.where(np.tri(len(x)), scores, -np.inf)) @ values[shared])
+    x = x + linear("self_attn.o_proj", np.hstack(mixed))
     y = _norm(f"{layer}.post_attention_layernorm", x)
     gate = linear("mlp.gate_proj", y)
     return x + linear("mlp.down_proj", gate * sigmoid(gate) * linear("mlp.up_proj", y))

@@ -8,14 +8,14 @@ model:
   name: pretrained_change
   adapter_rank: 16
 train:
-  steps: 600
-  max_epochs: 40
+  steps: 250
+  max_epochs: 20
   captions_per_example: 3
-  learning_rate: 2e-3
+  learning_rate: 3e-3
   decay: cosine
-  decay_steps: 600
+  decay_steps: 250
   adam_beta2: 0.98
-  validate_every: 300
+  validate_every: 125
 decode:
   beam_size: 32
   temperature: 0.8

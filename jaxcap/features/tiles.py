@@ -26,7 +26,7 @@ from jaxcap.features.grids import Features
 from jaxcap.features.source import Entry
 from jaxcap.matching.places import Place
 
-_LAYOUT_VERSION = 2  # Runs are bound to it, so raise it whenever a tile would be drawn otherwise.
+_LAYOUT_VERSION = 1  # Runs are bound to it, so raise it whenever a tile would be drawn otherwise.
 _LEAST_CONFIDENCE = 0.15
 _MOST_PLACES = 4
 _MARGIN = 1.3

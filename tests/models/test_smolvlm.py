@@ -22,7 +22,6 @@ from jaxcap.features.statistics import FeatureStatistics
 from jaxcap.models import Inputs, SmolVLMCaptioner
 from jaxcap.models.captioner import frozen_params, with_frozen, without_frozen
 from jaxcap.models.pretrained.distinct_rows import DistinctRows
-from jaxcap.models.pretrained.smolvlm import SmolVLMChangeCaptioner
 from jaxcap.text.vocabulary import padded_captions
 from jaxcap.training.captioning import CaptionLoss
 from tests import tiny_smolvlm as tiny
@@ -53,10 +52,6 @@ def model(toy_smolvlm):
 
 @pytest.fixture(scope="module")
 def adapters(model):
-    return random_adapters(model)
-
-
-def random_adapters(model):
     """With no zeros in them, behind which a mistake could hide."""
     shapes = jax.eval_shape(
         lambda: model.init(jax.random.key(0), IMAGES, CAPTIONS, method=read_whole)
@@ -100,17 +95,6 @@ def test_captions_that_share_a_prefix_have_the_logits_of_their_whole_dialogues(b
     ]
     assert_close(logits, np.array(expected), 2e-4)
     assert {x.shape[:3] for x in jax.tree.leaves(prefix)} == {(2, 1, tiny.KEY_HEADS)}
-
-
-@pytest.mark.slow
-def test_captions_of_a_pair_see_its_keys_and_values_through_adapters(toy_smolvlm):
-    model = SmolVLMChangeCaptioner(0, str(toy_smolvlm), prompt=PROMPT, adapter_rank=3)
-    adapters, halves = random_adapters(model), IMAGES.reshape(2, 2, 1, tiny.GRID, tiny.WIDTH)
-    assert {"prefix_k", "prefix_v"} < adapters["layers_0"].keys()
-    read = jax.jit(lambda params, *x: model.apply({"params": params}, *x, method=read_whole).logits)
-    found = read(with_frozen(model, adapters), halves, with_start(model, CAPTIONS))
-    expected = tiny.logits(IMAGES[1].reshape(-1, tiny.WIDTH), PROMPT, CAPTIONS[1, 2], adapters)
-    assert_close(found[1, 2], expected, 2e-4)
 
 
 @pytest.mark.slow

@@ -7,8 +7,7 @@ D width, G heads of keys, Q heads of queries for each of those, E a head's width
 """
 
 import dataclasses
-import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import flax.linen as nn
@@ -52,32 +51,20 @@ class KeysAndValues(NamedTuple):
     values: jax.Array
 
 
-class Adapter(nn.Module):
-    """x·down·up, which starts at zero."""
-
-    features: int
-    rank: int
-
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        down = self.param("down", nn.initializers.lecun_normal(), (x.shape[-1], self.rank))
-        return x @ down @ self.param("up", nn.initializers.zeros, (self.rank, self.features))
-
-
 class Linear(nn.Module):
-    """x·W with a frozen W, plus an adapter if it has a `rank`."""
+    """x·W + x·down·up, in which W is frozen and the adapter starts at zero."""
 
     features: int
     rank: int = 0
 
     @nn.compact
     def __call__(self, x: jax.Array, distinct: DistinctRows | None = None) -> jax.Array:
-        rows = x.reshape(-1, x.shape[-1])
-        weight = self.param("weight", nn.initializers.zeros, (x.shape[-1], self.features))
+        zeros, rows = nn.initializers.zeros, x.reshape(-1, x.shape[-1])
+        weight = self.param("weight", zeros, (x.shape[-1], self.features))
         y = distinct.product(rows, weight) if distinct else product(rows, weight)
         if self.rank:
-            nn.share_scope(self, adapter := Adapter(self.features, self.rank))
-            y += adapter(rows)
+            down = self.param("down", nn.initializers.lecun_normal(), (x.shape[-1], self.rank))
+            y += rows @ down @ self.param("up", zeros, (self.rank, self.features))
         return y.reshape(*x.shape[:-1], self.features)
 
 
@@ -94,7 +81,6 @@ class RMSNorm(nn.Module):
 class Block(nn.Module):
     sizes: LlamaSizes
     rank: int
-    adapts_prefix: bool = False
 
     @nn.compact
     def __call__(
@@ -119,17 +105,14 @@ class Block(nn.Module):
             # The prefix is read without adapters, which spares its gradient's time and memory.
             return Linear(features, self.rank if prefix else 0, name=name)(y, distinct)
 
-        def adapter(name: str, features: int, y: jax.Array) -> jax.Array:
-            return Adapter(features, self.rank, name=name)(y)
-
-        def heads(project: Callable, name: str, number: int = groups) -> jax.Array:
-            projected = project(name, number * sizes.head_dim, y)
+        def heads(name: str, number: int) -> jax.Array:
+            projected = linear(name, number * sizes.head_dim, y)
             return projected.reshape(batch, count, length, number, -1).swapaxes(2, 3)
 
         y = RMSNorm(sizes.rms_norm_eps, name="input_layernorm")(x)
-        rotated = functools.partial(_rotated, places=shared + places, sizes=sizes)
-        queries = rotated(heads(linear, "q_proj", sizes.num_attention_heads))
-        own = KeysAndValues(rotated(heads(linear, "k_proj")), heads(linear, "v_proj"))
+        queries = _rotated(heads("q_proj", sizes.num_attention_heads), shared + places, sizes)
+        keys = _rotated(heads("k_proj", groups), shared + places, sizes)
+        own = KeysAndValues(keys, heads("v_proj", groups))
         if past:
             write = jax.lax.dynamic_update_slice_in_dim
             own = jax.tree.map(lambda old, new: write(old, new, position, axis=3), past, own)
@@ -138,10 +121,6 @@ class Block(nn.Module):
         mixed = mixed.reshape(queries.shape).swapaxes(2, 3).reshape(batch, count, length, -1)
         x += linear("o_proj", width, mixed)
         to_prefix = to_prefix.reshape(*queries.shape[:-1], shared).mean(2)
-        if self.adapts_prefix and self.rank and not prefix:
-            # Only captions see these, so still no gradient passes through the prefix.
-            keys, values = rotated(heads(adapter, "prefix_k")), heads(adapter, "prefix_v")
-            own = KeysAndValues(own.keys + keys, own.values + values)
 
         y = RMSNorm(sizes.rms_norm_eps, name="post_attention_layernorm")(x)
         gate, up = (linear(name, sizes.intermediate_size, y) for name in ("gate_proj", "up_proj"))

@@ -60,8 +60,6 @@ class SmolVLMCaptioner(Captioner):
 
     images_per_example: ClassVar[int] = 1
     reads_raw_features: ClassVar[bool] = True
-    # Whether captions see the image's keys and values through adapters. It is untried on photos.
-    adapts_prefix: ClassVar[bool] = False
     auxiliary_losses: ClassVar[frozenset[str]] = frozenset(
         {"distinctive_words", "memory_classification"}
     )
@@ -109,8 +107,7 @@ class SmolVLMCaptioner(Captioner):
     def setup(self) -> None:
         sizes = self.sizes
         self.embed_tokens = nn.Embed(sizes.vocab_size, sizes.hidden_size)
-        settings = sizes, self.adapter_rank, self.adapts_prefix
-        self.layers = [Block(*settings) for _ in range(sizes.num_hidden_layers)]
+        self.layers = [Block(sizes, self.adapter_rank) for _ in range(sizes.num_hidden_layers)]
         self.norm = RMSNorm(sizes.rms_norm_eps)
         self.lm_head = Linear(sizes.vocab_size)
         self.group_memory_attention = GroupMemoryAttention()
@@ -200,7 +197,6 @@ class SmolVLMChangeCaptioner(SmolVLMCaptioner):
     shortcuts: Shortcuts = "none"  # Their cost has not been measured on pairs.
 
     images_per_example: ClassVar[int] = 2
-    adapts_prefix: ClassVar[bool] = True
     auxiliary_losses: ClassVar[frozenset[str]] = frozenset()
     vector_names: ClassVar = ("before", "enlarged, before", "after", "enlarged, after")
 
