@@ -3,6 +3,9 @@
 # Our M-VAM, Capt-* and DDLA are reconstructions: see docs/baselines.md.
 #
 #   jaxcap sweep experiments/scenes_table1.yaml
+#
+# A heavier cycle loss does not help: loss.cycle=0.1 lowers the short VACC's validation CIDEr from
+# 141.8 to 137.1.
 title: VACC and its baselines on generated scenes
 metrics: [cider, bleu_4, change_type_accuracy, change_object_accuracy]
 figure_rows: [DUDA, VACC − CC, VACC, DUDA (short), M-VAM (short), VACC (short)]

@@ -4,6 +4,12 @@
 #
 # Expected result: not run here. GdisCap's paper, on bottom-up features, has CIDEr 111.8
 # and DisWordRate 16.4, on the published groups that data.test_groups takes.
+#
+# The model departs from its authors' code in three places. It masks padded regions explicitly,
+# since their mask, derived after the input's projection, masked nothing in our comparison. It keeps
+# the sinusoids for positions, which their constructor overwrites with random values, so a
+# checkpoint of theirs would need its own table. It does not zero the states of padding tokens,
+# which no word or loss reads.
 extends: coco/transformer
 data:
   min_word_count: 5
