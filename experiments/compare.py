@@ -3,8 +3,9 @@
 python experiments/compare_calibration.py DATA
 python experiments/compare.py DATA [--method sift | language_model] [--sets NAME...] [--every N]
 
-Each real pair gets the calibration that was fitted without its fold. The generated pairs have
-another seed than those of the calibration. Two places, as an answer, count as wrong.
+Each real pair gets the calibration that was fitted without its fold. `--shipped` gives it the one
+that users get, which has seen it, and needs no fitting first. The generated pairs have another seed
+than those of the calibration. Two places, as an answer, count as wrong.
 """
 
 import argparse
@@ -60,6 +61,7 @@ def ours(pair, name):
     answer = {"changed": changed, "confidence": finding.confidence if finding.same_place else 0.5}
     if changed:
         answer["boxes"] = finding.places[0].box_before, finding.places[0].box_after
+        answer["kind"] = finding.places[0].kind
     if changed and name in NAMED:
         answer["caption"] = comparer.describe(finding)[1]
     return answer
@@ -96,6 +98,9 @@ def outcomes(name, pair, answer):
     elif pair.changed:
         subject = pair.about if pair.about in SUBJECTS else "a thing of the reference"
         yield f"names {subject}", names_it(answer.get("caption", ""), pair.about)
+    if name.endswith("cameras") and pair.changed:
+        respect = "a move is told as one" if pair.about == "move" else "no false move"
+        yield respect, (answer.get("kind") == "moved") == (pair.about == "move")
     if name == "camera_pairs" and pair.changed:
         boxes = answer.get("boxes")
         yield "first box, in both views", bool(boxes) and all(map(box_is_right, boxes, pair.boxes))
@@ -108,6 +113,7 @@ def main():
     parser.add_argument("--method", choices=methods, default="ours")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--every", type=int, default=1, help="an odd N: take every Nth pair")
+    parser.add_argument("--shipped", action="store_true", help="use the shipped calibration")
     parser.add_argument("--out", type=Path, help="a JSON Lines file to add the answers to")
     arguments = parser.parse_args()
     keep_freed_memory()
@@ -116,7 +122,8 @@ def main():
     for name in arguments.sets:
         tallies = {}
         for pair in list(SETS[name](arguments.data))[:: arguments.every]:
-            answer = methods[arguments.method](pair, name)
+            given = pair._replace(fold=None) if arguments.shipped else pair
+            answer = methods[arguments.method](given, name)
             beliefs.append((answer.get("confidence", float(bool(answer["changed"]))), pair.changed))
             for respect, is_right in outcomes(name, pair, answer):
                 tallies.setdefault(respect, []).append(is_right)
