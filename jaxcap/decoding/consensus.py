@@ -5,11 +5,12 @@ sets it apart. So contrast needs no further pass through the model, and no other
 """
 
 import collections
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxcap.text.things import things_in
 from jaxcap.text.tokenizer import words_of
 
 _FUNCTION_WORDS = """
@@ -18,11 +19,13 @@ _FUNCTION_WORDS = """
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
 _VAGUE_WORDS = {"background", "color", "colored", "colour", "image", "some", "something", "surface"}
+_COUNTS = {"pair", "two", "three", "four", "several"}  # The model often miscounts.
 _FUNCTION_WEIGHT = 0.2  # Every caption has them, so agreeing on one says little.
 _LENGTH_POWER = 0.15  # The safest caption says next to nothing.
-_FULL_STRENGTH = 20.0
-_SUPPORT_POWER = 0.8
-_LONE_WORD_COST = 0.08
+_FULL_STRENGTH = 10.0
+# These two follow how often a word proved distinctive in Flickr8k's validation references.
+_SUPPORT_POWER, _RATE_FLOOR = 0.7, 0.03
+_LONE_WORD_COST = 0.16
 _LEAST_LIKENESS = 0.15
 _RULED_OUT = 1e3
 
@@ -36,15 +39,11 @@ class Sentence(NamedTuple):
 
 
 def choose(
-    candidates: Sequence[Sequence[Sentence]],
-    neighbours: np.ndarray,
-    distinctiveness: float,
-    rarity: Callable[[str], float] = lambda _: 1.0,
+    candidates: Sequence[Sequence[Sentence]], neighbours: np.ndarray, distinctiveness: float
 ) -> list[Sentence]:
     """One of each photo's `candidates`, given the places `[N, ?]` of its most similar photos.
 
     With any `distinctiveness`, look-alikes get different captions where they have plausible ones.
-    `rarity` is 0 for the commonest words, and 1 for rare ones.
     """
     if not distinctiveness:
         return [own[int(np.argmax(agreement(own)))] if own[1:] else own[0] for own in candidates]
@@ -61,8 +60,9 @@ def choose(
         alike = [other for other in sorted(near) if _are_alike(rates[photo], rates[other])]
         merits[photo] = agreement(own := candidates[photo])
         if alike:
-            gains = distinction(own, rates[photo], [rates[other] for other in alike], rarity)
-            is_doubtful = _adds_a_guess(own, rates[photo], own[int(merits[photo].argmax())])
+            gains = distinction(own, rates[photo], [rates[other] for other in alike])
+            plain = own[int(merits[photo].argmax())]
+            is_doubtful = _adds_a_guess(own, rates[photo], plain) | _displaces_subject(own, plain)
             merits[photo] += _FULL_STRENGTH * distinctiveness**2 * gains - _RULED_OUT * is_doubtful
         for other in alike:
             rivals[photo].add(other)
@@ -105,24 +105,19 @@ def word_rates(candidates: Sequence[Sentence]) -> Rates:
     return {word: count / len(candidates) for word, count in counts.items()}
 
 
-def distinction(
-    candidates: Sequence[Sentence],
-    own: Rates,
-    others: Sequence[Rates],
-    rarity: Callable[[str], float] = lambda _: 1.0,
-) -> np.ndarray:
-    """For each candidate, the sum over its words of support^0.8 · share · rarity.
+def distinction(candidates: Sequence[Sentence], own: Rates, others: Sequence[Rates]) -> np.ndarray:
+    """For each candidate, the sum over its words of support^0.7 / √(1 + elsewhere / 0.03).
 
-    The support is the word's rate among the other candidates, and the share is this photo's part
-    of the word's rates in the group. A word that only one candidate has is often invented, so it
-    costs instead.
+    The support is the word's rate among the other candidates, and elsewhere is the sum of its
+    rates in the look-alikes. A word that only one candidate has is often invented, so it costs
+    instead.
     """
     count, gains = len(candidates), {}
     for word, rate in own.items():
         support = (round(rate * count) - 1) / max(count - 1, 1)
-        share = rate / (rate + sum(other.get(word, 0) for other in others))
-        gain = 0 if word in _VAGUE_WORDS else support**_SUPPORT_POWER * share * rarity(word)
-        gains[word] = gain if support else -_LONE_WORD_COST
+        elsewhere = sum(other.get(word, 0) for other in others)
+        gain = support**_SUPPORT_POWER / (1 + elsewhere / _RATE_FLOOR) ** 0.5
+        gains[word] = gain * (word not in _VAGUE_WORDS) if support else -_LONE_WORD_COST
     return np.array([sum(gains[word] for word in _content(each)) for each in candidates])
 
 
@@ -133,10 +128,28 @@ def likeness(first: Rates, second: Rates) -> float:
 
 
 def _adds_a_guess(candidates: Sequence[Sentence], rates: Rates, plain: Sentence) -> np.ndarray:
-    """Whether each has a word that the `plain` caption lacks and that no other candidate has."""
-    safe = {word for word, rate in rates.items() if round(rate * len(candidates)) > 1}
-    safe |= {*_content(plain), *_VAGUE_WORDS}
-    return np.array([not safe.issuperset(_content(each)) for each in candidates])
+    """Whether each adds too much to `plain` that the other candidates do not confirm."""
+    safe = {*_content(plain), *_VAGUE_WORDS}
+
+    def is_a_guess(added: set[str]) -> bool:
+        confirmations = [round(rates[word] * len(candidates)) - 1 for word in added]
+        miscounts = any(rates[word] < 0.5 for word in added & _COUNTS)
+        return 0 in confirmations or confirmations.count(1) > 1 or miscounts
+
+    return np.array([is_a_guess(set(_content(each)) - safe) for each in candidates])
+
+
+def _displaces_subject(candidates: Sequence[Sentence], plain: Sentence) -> np.ndarray:
+    """Whether each puts something before the `plain` subject, as "A woman wearing" does a shirt.
+
+    Such a subject is rare among look-alikes because it is usually invented.
+    """
+    usual = _subject(plain)
+    return np.array([usual in words_of(e.text) and _subject(e) != usual for e in candidates])
+
+
+def _subject(sentence: Sentence) -> str | None:
+    return next((thing.noun for thing in things_in(sentence.text)), None)
 
 
 def _are_alike(first: Rates, second: Rates) -> bool:

@@ -262,8 +262,7 @@ class CaptionModel:
         rows = groups[:, : 1 + SCORED_NEIGHBOURS, 0]
         place_of = np.zeros(rows.max(initial=0) + 1, int)
         place_of[rows[:, 0]] = np.arange(len(rows))
-        rarity = getattr(self.tokenizer, "rarity", lambda _: 1.0)
-        return consensus.choose(candidates, place_of[rows[:, 1:]], self.group_contrast, rarity)
+        return consensus.choose(candidates, place_of[rows[:, 1:]], self.group_contrast)
 
     @property
     def batch_size(self) -> int:

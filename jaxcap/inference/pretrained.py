@@ -28,7 +28,12 @@ from jaxcap.text.alt_text import completed, have_sure_names, without_filler
 
 # Asked for a "caption", the model reads more labels, and invents many of them.
 _PROMPT = "Describe the image in one short sentence."
-_FOR_A_CAPTION = {"decode.max_length": 22, "decode.temperature": 0.6, "decode.distinctiveness": 0.5}
+_FOR_A_CAPTION = {
+    "decode.max_length": 22,
+    "decode.beam_size": 32,  # Half as many give as good a plain caption, but confirm few details.
+    "decode.temperature": 0.6,
+    "decode.distinctiveness": 0.5,
+}
 # Two photos may well deserve the same answer, so answers are not contrasted.
 _FOR_AN_ANSWER = {"decode.max_length": 256, "decode.method": "greedy", "decode.distinctiveness": 0}
 _OVERRIDABLE = (

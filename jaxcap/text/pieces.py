@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from jaxcap.text.tokenizing import SpecialIds
 _BEFORE_THE_IMAGE = "<|im_start|>User:<fake_token_around_image><global-img>"
 _AFTER_THE_IMAGE = ("<fake_token_around_image>", "<end_of_utterance>\nAssistant:")
 _PAD, _START, _END = "<|im_end|>", "<|im_start|>", "<end_of_utterance>"
-_FIRST_MERGED = 250  # About as many ids are special tokens and single bytes.
 
 
 class PieceTokenizer:
@@ -49,11 +47,6 @@ class PieceTokenizer:
         """The rest of the user's turn, and the start of the model's."""
         first, last = self._around_the_prompt
         return [*first, *self._encode(prompt), *last]
-
-    def rarity(self, word: str) -> float:
-        """From 0 to 1. Pieces are numbered from the commonest on, and a rare word needs several."""
-        first, *others = self.tokenize(word)
-        return 1.0 if others else min(math.log(max(first / _FIRST_MERGED, 1), 100), 1.0)
 
     @functools.cached_property
     def spellings(self) -> list[str]:

@@ -98,13 +98,37 @@ def test_a_stray_candidate_is_no_way_to_differ(strength):
     assert chosen(photos, strength) == ["A dog runs on grass."] * 2
 
 
-def test_a_rare_word_sets_a_photo_apart_better_than_a_common_one():
-    own = candidates(*["A big dog runs on grass."] * 4, *["A spotted dog runs on grass."] * 4)
-    gains = distinction(own, word_rates(own), [word_rates(dog("black"))], lambda w: len(w) / 10)
-    assert gains[-1] > gains[0]
+def test_a_word_gains_by_its_support_and_loses_by_its_rate_in_look_alikes():
+    own = candidates(*["A dog."] * 5, *["A wet dog."] * 3)
+    gains = distinction(own, word_rates(own), [{"dog": 1.0, "wet": 0.25}, {"dog": 0.5}])
+    for_dog, for_wet = 1 / np.sqrt(1 + 1.5 / 0.03), (2 / 7) ** 0.7 / np.sqrt(1 + 0.25 / 0.03)
+    np.testing.assert_allclose(gains[[0, -1]], [for_dog, for_dog + for_wet])
 
 
 def test_true_details_do_not_carry_a_guess_in_with_them():
     own = candidates(*["A dog runs on grass."] * 5, *["A brown dog runs on grass."] * 2)
     own += candidates("A spotted dog runs on grass.", "A brown spotted toy dog runs on grass.")
     assert "toy" not in chosen([own, dog("black")], 1)[0]
+
+
+def test_two_barely_confirmed_words_together_are_a_guess():
+    usual = candidates(*["A dog runs on grass."] * 4)
+    one, two = (candidates(*[f"A {w} dog runs on grass."] * 2) for w in ("wet", "tall muddy"))
+    assert chosen([usual + one + two, dog("black")], 1)[0] == "A wet dog runs on grass."
+
+
+@pytest.mark.parametrize(
+    ("detailed", "is_chosen"),
+    [
+        ("A woman wearing a yellow shirt.", False),
+        ("A mannequin with a yellow shirt.", False),
+        ("A pair of yellow shirts.", False),
+        ("A yellow shirt with a lion.", True),
+        ("A yellow striped jersey.", True),
+    ],
+)
+def test_contrast_may_detail_the_subject_but_not_displace_or_recount_it(detailed, is_chosen):
+    usual = candidates(*["A yellow shirt."] * 9)
+    photos = [usual + candidates(*[own] * 3) for own in (detailed, "A yellow shirt with flowers.")]
+    assert chosen(photos, 0)[0] == "A yellow shirt."
+    assert (chosen(photos, 1)[0] == detailed) == is_chosen
