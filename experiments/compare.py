@@ -11,6 +11,7 @@ than those of the calibration. Two places, as an answer, count as wrong.
 import argparse
 import functools
 import json
+import re
 from pathlib import Path
 
 import compare_baselines
@@ -37,6 +38,8 @@ SUBJECTS = {
     "person": "person people man men woman women boy girl lady guy child pedestrian",
     "vehicle": "car vehicle truck van suv sedan bus minivan pickup jeep",
 }
+# A sentence may place the change "near" something that stayed the same.
+LANDMARK = re.compile(r" near .*?(?= moved| changed| (?:at|in|on) the |,|\.$)")
 NOT_THINGS = """
     a an the and of on in to at from with is be it there some something other another two place
     left right top bottom middle up down out into next front under behind picture way changed
@@ -97,7 +100,9 @@ def outcomes(name, pair, answer):
         yield pair.about or f"changed={pair.changed}", answer["changed"] == pair.changed
     elif pair.changed:
         subject = pair.about if pair.about in SUBJECTS else "a thing of the reference"
-        yield f"names {subject}", names_it(answer.get("caption", ""), pair.about)
+        caption = answer.get("caption", "")
+        yield f"names {subject}", names_it(caption, pair.about)
+        yield f"names {subject} as changed", names_it(LANDMARK.sub("", caption), pair.about)
     if name.endswith("cameras") and pair.changed:
         respect = "a move is told as one" if pair.about == "move" else "no false move"
         yield respect, (answer.get("kind") == "moved") == (pair.about == "move")
