@@ -4,5 +4,9 @@
 #
 # Expected result: depends on your data (docs/pretrained.md).
 extends: pretrained/photos
+features:
+  # A few hundred photos teach the smaller model their wording, but make it no more accurate.
+  backbone: HuggingFaceTB/SmolVLM-500M-Instruct
 decode:
+  beam_size: 32
   distinctiveness: 0.2
