@@ -6,6 +6,9 @@ python experiments/compare.py DATA [--method sift | language_model] [--sets NAME
 Each real pair gets the calibration that was fitted without its fold. `--shipped` gives it the one
 that users get, which has seen it, and needs no fitting first. The generated pairs have another seed
 than those of the calibration. Two places, as an answer, count as wrong.
+
+Shown both photos of every ninth camera and CLEVR-Change pair, SmolVLM alone (`language_model`)
+noticed 1 of the 11 changes.
 """
 
 import argparse

@@ -3,6 +3,10 @@
 #
 #   jaxcap sweep experiments/flickr8k_gdiscap_variants.yaml data.path=FOLDER
 #
+# As trained, the attention runs only from 0.91 to 1.28 within a photo, because Eq. 6 is a softmax of
+# cosines. The losses triple a distinctive word's probability, but only to 0.026%, against 34% for
+# the likeliest word (distinctive_word_odds.py).
+#
 # Sharpening the attention of a trained GdisCap only when decoding (a factor of 8, on centred
 # vectors) raised validation DisWordRate from 10.1 to 11.9, and lowered CIDEr from 52.2 to 49.0.
 # Training with that attention loses the gain. The heavier losses are four times the paper's. See

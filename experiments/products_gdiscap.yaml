@@ -4,9 +4,9 @@
 #
 #   jaxcap sweep experiments/products_gdiscap.yaml data.path=TABLE data.groups=FILE
 #
-# On the 120 test photos, the margin changes DisWordRate by −5.9 [−11.1, −0.7], but on the 60 for
-# validation it gains over 3, so they settle little. docs/distinctive_results.md has GdisCap's own
-# result. The results are not stored, since they need the shop's groups.
+# On the 120 test photos, GdisCap changes DisWordRate by −4.9 [−10.1, +0.2], and the margin by
+# −5.9 [−11.1, −0.7]. On the 60 for validation each gains over 3, so they settle little. The results
+# are not stored, since they need the shop's groups.
 title: GdisCap on product photos
 dataset: Product photos
 metrics: [dis_word_rate, cider_rank, cider_btw, cider, caption_length]

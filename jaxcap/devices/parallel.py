@@ -1,6 +1,7 @@
 """Data parallelism. No other module knows that this is `pmap`.
 
 A host passes and receives only its own share of a batch. `devices` counts its own devices.
+Steps use collectives over a named axis, so they are not tied to `pmap`.
 """
 
 import functools

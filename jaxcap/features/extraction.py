@@ -1,4 +1,7 @@
-"""A backbone as a source of features: running it over many images, on this host's devices."""
+"""A backbone as a source of features: running it over many images, on this host's devices.
+
+An image's features depend on no other image in its batch.
+"""
 
 import collections
 import functools

@@ -38,6 +38,9 @@ class CiderD:
     Captions are sequences of token ids without padding. Every id counts as a word, so a reward
     that should notice unfinished captions keeps the end token, in references and candidates alike.
 
+    >>> references = [[[4, 5, 6, 2], [4, 7, 2]], [[8, 9, 2]]]  # Each image's captions.
+    >>> rewards = CiderD(references).score([[4, 5, 2], [8, 9, 2]], references, images=[0, 1])
+
     Args:
         corpus: for each image, its reference captions.
     """

@@ -2,6 +2,10 @@
 
 Version 1 stored and hashed only the settings that differed from the defaults of release 0.3.0.
 Those defaults are frozen here, so that the same resolved settings always get the same name.
+
+These results have fixed caption lengths. If jaxcap drew their split, new runs need other --results
+and another --workdir. Those on Chinese, Japanese or Thai must be trained again, because they took a
+whole caption for one word.
 """
 
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,13 @@
-"""A run's `examples/` folder: all that the figures need, without the model or the dataset."""
+"""A run's `examples/` folder: all that the figures need, without the model or the dataset.
+
+examples.json   `format_version` and the fields of `Gallery`, without arrays and pixels
+<n>-<k>.jpg     picture k of illustration n
+attention.npz   the arrays of illustration n, as `<n>/<name>`
+
+`docs/report.md` lists the models' arrays. The features add `mask [H, W]` and `boxes [H, W, 4]`.
+A box is its left, top, right and bottom, as shares of the image. Boxes form a grid of one column.
+A word's `regions` average the heads of the last decoder layer, and for M² also the levels.
+"""
 
 import dataclasses
 import zipfile

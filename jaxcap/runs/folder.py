@@ -1,4 +1,15 @@
-"""The run folder: its files, and the rules for starting or resuming a run in it."""
+"""The run folder: its files, and the rules for starting or resuming a run in it.
+
+`docs/runs.md` lists the files that users read. These are the others:
+
+statistics.json               the mean and scale that standardise features
+word_spotter.safetensors      the weights behind word contrast
+starting_weights.safetensors  the reference model of `train.objective=contrastive`
+neighbours/                   each split's similar photos
+kept_groups.json              the test groups that a sweep fixed
+
+The two files of weights, the neighbours, `split.json` and `no_change.json` have a `format_version`.
+"""
 
 import contextlib
 import functools

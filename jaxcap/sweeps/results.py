@@ -44,7 +44,20 @@ class SplitResult:
 
 @dataclasses.dataclass(frozen=True)
 class Result:
-    """`docs/sweeps.md` explains each field."""
+    """The fields of `results/MODEL-FINGERPRINT-seedN.json`, beside its `format_version`.
+
+    Attributes:
+      method: Every resolved setting that affects the result. It holds no paths: it identifies the
+        data by the sweep's `dataset`, and a user's model by a hash of its code, without comments
+        or layout.
+      fingerprint: The hash of those settings.
+      commit: With `dirty` and `device`, the code and the hardware that ran it.
+      steps: With `best_step` and `diverged`, how training went.
+      annotations: With `contents` and `data`, the hashes of the data.
+      run_format: The format version of its run.
+      generated: Whether the data is generated.
+      splits: The scores of `test` and `val`, with their intervals and subsets.
+    """
 
     fingerprint: str
     seed: int

@@ -166,7 +166,8 @@ def _slow_metrics(metrics: Sequence[str]) -> list[str]:
 def _fix_test_groups(job: Job, results: Path) -> None:
     """Gives `job`'s VSE++ stage the groups in `results`, which the first such stage puts there.
 
-    So all rows have one set of test groups, even if their VSE++ is lost and trained again.
+    So all rows have one set of test groups, even if their VSE++ is lost and trained again. The
+    file holds `format_version`, `annotations`, and each `test` photo's five neighbours by position.
     """
     stage = next((need for need in job.needs if need.key == job.method.get("data.groups")), None)
     if stage is None:

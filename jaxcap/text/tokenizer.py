@@ -18,7 +18,10 @@ _BARE_CAPTION = re.compile(r"((?:[A-Za-z]++,? ++| ++)*([A-Za-z]*+))(?:(?<!\b[A-Z
 def tokenize(caption: str) -> list[str]:
     """The caption's lower-case tokens without punctuation, as pycocoevalcap's tokenizer gives them.
 
-    Only scripts without spaces differ: each of their characters is a token.
+    Scripts without spaces differ on purpose: each of their characters is a token. The two can also
+    differ on unusual whitespace, soft hyphens, a few abbreviations and contractions (a final `No.`,
+    `MFG.`, `gonna's`), a capital sigma before a hyphen, recent Unicode letters, and tokens of over
+    500 characters.
 
     >>> tokenize("The dog's owner can't find a T-shirt.")
     ['the', 'dog', "'s", 'owner', 'ca', "n't", 'find', 'a', 't-shirt']

@@ -43,6 +43,7 @@ def only(ids, captions=PREDICTIONS):
     ],
 )
 def test_published_scores_without_java(shared_data, no_java, predictions, references, known):
+    # With Java, METEOR is 10.91 and 19.53, where pycocoevalcap 1.2 gives 10.91 and 19.5.
     found = score(shared_data / predictions, shared_data / references)
     assert only(known, found) == pytest.approx(known, abs=1e-4)
 

@@ -22,7 +22,7 @@ class CycleConsistency(nn.Module):
         Args:
           before: x_bef, `[B, D]`.
           words: The embedded caption, `[B, T, E]`.
-          mask: `[B, T]`, False on padding.
+          mask: `[B, T]`, False on padding and on the end token.
         """
         width, embedding_size = before.shape[-1], words.shape[-1]
         v = self.param("v", nn.initializers.ones, (embedding_size,))

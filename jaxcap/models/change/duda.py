@@ -1,6 +1,7 @@
 """DUDA's dual attention, which subtracts two grids position by position.
 
-Park et al., "Robust Change Captioning", ICCV 2019. Its dynamic speaker is `Speaker`.
+Park et al., "Robust Change Captioning", ICCV 2019. Its dynamic speaker is `Speaker`. We leave out
+its authors' entropy term and classifier of the change type, which change no caption by default.
 
 Shapes: B pairs, H×W positions, C feature channels. An axis of 2 holds the before and the after
 image, which share all weights.

@@ -29,7 +29,7 @@ def drop_channels(features: jax.Array, rate: float, *, train: bool) -> jax.Array
 
 
 def embed_grids(features: jax.Array, width: int) -> jax.Array:
-    """Maps `[B, 2, H, W, C]` to `[B, 2, H, W, D]`."""
+    """Maps `[B, 2, H, W, C]` to `[B, 2, H, W, D]`. The ReLU lets Eq. 5 start as the identity."""
     projected = Dense(width, name="projection")(features)
     return nn.relu(nn.LayerNorm(name="projection_norm")(projected))
 

@@ -39,7 +39,7 @@ class VACCEncoder(ChangeEncoder):
     Attributes:
       width: D.
       match_channels: The channels after Eq. 4's conv₂.
-      gate_channels: The channels after Eq. 7's conv₅.
+      gate_channels: The channels after Eq. 7's conv₅. The paper gives none, so these are DUDA's.
       gate_norm: Whether to normalise after conv₅, which the paper does not.
       feature_dropout: The dropout rate on the backbone's features.
       viewpoint_encoding: Table 2's VP. Without it X_{j|i} is X_j, and there is no s_i.
@@ -82,7 +82,11 @@ class VACCEncoder(ChangeEncoder):
 
 
 class ViewpointEncoder(nn.Module):
-    """Eq. 1 to 4: lays each image's counterpart out on its own grid."""
+    """Eq. 1 to 4: lays each image's counterpart out on its own grid.
+
+    We read Eq. 4 so that each position owns one match map, which is pooled 2×2. The paper gives no
+    number of channels.
+    """
 
     match_channels: int = 16
 
@@ -101,7 +105,11 @@ class ViewpointEncoder(nn.Module):
 
 
 class FusedDifference(nn.Module):
-    """Eq. 5 and 6: after minus before, on each image's own grid."""
+    """Eq. 5 and 6: after minus before, on each image's own grid.
+
+    We take Eq. 5 to define the fused grid, although its left side lacks the tilde. An image's own
+    grid enters Eq. 6 unfused.
+    """
 
     @nn.compact
     def __call__(self, grids: jax.Array, aligned: jax.Array) -> jax.Array:
