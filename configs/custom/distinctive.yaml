@@ -9,4 +9,4 @@ features:
   backbone: HuggingFaceTB/SmolVLM-500M-Instruct
 decode:
   beam_size: 32
-  distinctiveness: 0.2
+  distinctiveness: 0.05  # Look-alikes get different captions. More costs accuracy.

@@ -22,7 +22,7 @@ from jaxcap.base.progress import progress_bar, say_once
 from jaxcap.batches.search import nearest_neighbours
 from jaxcap.config import Config, DecodeConfig
 from jaxcap.config.registry import build_captioner, is_pretrained
-from jaxcap.decoding import consensus
+from jaxcap.decoding import group_contrast
 from jaxcap.decoding.common import Hypotheses, Step, previous_tokens
 from jaxcap.decoding.consensus import Sentence
 from jaxcap.decoding.no_change import unless_unchanged, wording_probabilities
@@ -262,7 +262,7 @@ class CaptionModel:
         rows = groups[:, : 1 + SCORED_NEIGHBOURS, 0]
         place_of = np.zeros(rows.max(initial=0) + 1, int)
         place_of[rows[:, 0]] = np.arange(len(rows))
-        return consensus.choose(candidates, place_of[rows[:, 1:]], self.group_contrast)
+        return group_contrast.choose(candidates, place_of[rows[:, 1:]], self.group_contrast)
 
     @property
     def batch_size(self) -> int:

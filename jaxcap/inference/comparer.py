@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 NOTHING_CHANGED = "Nothing has changed."
 TWO_PLACES = "These photos do not seem to show the same place."
 
-_WORDING_VERSION = 1  # Raise it whenever the same places would get other words.
+_WORDING_VERSION = 2  # Raise it whenever the same places would get other words.
 _MOST_NAMED = 3  # Each takes seconds.
 _LEAST_THRESHOLD = 0.02
 

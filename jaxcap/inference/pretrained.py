@@ -1,5 +1,6 @@
 """Captioning with the pretrained model as it was published, with no run and no training."""
 
+import collections
 import functools
 import itertools
 from collections.abc import Sequence
@@ -83,8 +84,13 @@ class _SentenceModel(CaptionModel):
 
 
 def _tidied(candidates: Sequence[Sentence]) -> list[Sentence]:
-    plain = [each._replace(text=without_filler(each.text)) for each in candidates]
-    sure = list(itertools.compress(plain, have_sure_names([each.text for each in plain])))
+    """Without filler and unsure names. A text is as likely as all that were tidied to it."""
+    totals = collections.defaultdict[str, float](float)
+    for text, probability in {each.text: each.probability for each in candidates}.items():
+        totals[without_filler(text)] += probability
+    texts = [without_filler(each.text) for each in candidates]
+    plain = [Sentence(t, totals[t], each.is_cut) for t, each in zip(texts, candidates, strict=True)]
+    sure = list(itertools.compress(plain, have_sure_names(texts)))
     return plain if all(each.is_cut for each in sure) else sure
 
 

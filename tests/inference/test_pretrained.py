@@ -18,6 +18,7 @@ from PIL import Image
 import jaxcap
 from jaxcap import InputError
 from jaxcap.cli import main
+from jaxcap.decoding.consensus import Sentence
 from jaxcap.inference import pretrained
 from jaxcap.inference.adjustable import AdjustableCaptions
 from jaxcap.inference.caption_model import CaptionModel
@@ -168,6 +169,7 @@ def test_a_prompt_is_answered_in_a_process_that_imports_no_tensorflow(
     code = f"""
 import sys
 from jaxcap.cli import main
+from jaxcap.decoding.consensus import Sentence
 assert main({asked + named}) == main({asked + bulk}) == 0
 assert not {{"tensorflow", "torch", "transformers"}} & set(sys.modules)
 """
@@ -249,3 +251,10 @@ def test_weights_that_do_not_fit_their_config_are_refused(lost, command, photos,
 def test_a_folder_stands_for_its_photos(command, photos, tmp_path):
     assert command(photos[0].parent) == command(*photos)
     assert "holds nothing to caption" in command(tmp_path, status=2)
+
+
+def test_a_tidied_text_is_as_likely_as_all_its_wordings_together():
+    filled, bare = Sentence("A shoe is shown in the image.", 0.2), Sentence("A shoe.", 0.1)
+    tidied = pretrained._tidied([filled, filled, bare, Sentence("A boot.", 0.05)])
+    assert [each.text for each in tidied] == ["A shoe."] * 3 + ["A boot."]
+    assert [each.probability for each in tidied] == pytest.approx([0.3, 0.3, 0.3, 0.05])
