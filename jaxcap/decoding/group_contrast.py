@@ -14,12 +14,13 @@ from jaxcap.decoding.consensus import FUNCTION_WORDS, RULED_OUT, Sentence, merit
 from jaxcap.text.things import things_in
 from jaxcap.text.tokenizer import words_of
 
-_VAGUE_WORDS = {"background", "color", "colored", "colour", "image", "some", "something", "surface"}
+_BACKDROPS = {"background", "floor", "platform", "surface"}  # The model's names for blank space.
+_VAGUE_WORDS = {*_BACKDROPS, "color", "colored", "colour", "image", "some", "something"}
 _NUMBERS = {"pair", "two", "three", "four", "several"}  # The model often miscounts.
-_FULL_STRENGTH = 32.0
-# These two follow how often a word proved distinctive in Flickr8k's validation references.
+# The strength and the terms of `distinction` were chosen on 600 of Flickr8k's validation photos.
+_FULL_STRENGTH = 24.0
 _SUPPORT_POWER, _RATE_FLOOR = 0.7, 0.03
-_LONE_WORD_COST = 0.16
+_CONFIRMED_WORD_GAIN, _EMPTY_WORD_COST, _ANY_WORD_COST = 0.05, 0.16, 0.01
 _MOST_DOUBT = 1.5  # Each added word counts 1 / its confirmations.
 _LEAST_MERIT = -3.0  # A twentieth of the plain caption's.
 _LEAST_LIKENESS = 0.15
@@ -89,19 +90,22 @@ def _originals(candidates: Sequence[Sequence[Sentence]]) -> list[int]:
 
 
 def distinction(candidates: Sequence[Sentence], own: Tally, others: Sequence[Tally]) -> np.ndarray:
-    """For each candidate, the sum over its words of support^0.7 / √(1 + elsewhere / 0.03).
+    """For each candidate, what its words say that the look-alikes' do not, minus their cost.
 
-    The support is the word's rate among the other candidates, and elsewhere is the sum of its
-    rates in the look-alikes. A word that only one candidate has is often invented, so it costs
-    instead.
+    A content word gains 0.05 + support^0.7 / √(1 + elsewhere / 0.03). The support is its rate among
+    the other candidates, and elsewhere is the sum of its rates in the look-alikes. A vague word
+    costs instead, as does one that only one candidate has, since it is often invented.
     """
-    gains = {}
-    for word in own.counts:
+
+    def gain(word: str) -> float:
         support = own.confirmations(word) / max(own.size - 1, 1)
+        if not support or word in _VAGUE_WORDS:
+            return -_EMPTY_WORD_COST
         elsewhere = sum(other.rate(word) for other in others)
-        gain = support**_SUPPORT_POWER / (1 + elsewhere / _RATE_FLOOR) ** 0.5
-        gains[word] = gain * (word not in _VAGUE_WORDS) if support else -_LONE_WORD_COST
-    return np.array([math.fsum(gains[word] for word in _content(each)) for each in candidates])
+        return _CONFIRMED_WORD_GAIN + support**_SUPPORT_POWER / (1 + elsewhere / _RATE_FLOOR) ** 0.5
+
+    gains = [math.fsum(map(gain, _content(each))) for each in candidates]
+    return gains - _ANY_WORD_COST * np.array([len(words_of(each.text)) for each in candidates])
 
 
 def _are_doubtful(candidates: Sequence[Sentence], tally: Tally, plain: Sentence) -> np.ndarray:

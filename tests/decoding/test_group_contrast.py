@@ -104,7 +104,8 @@ def test_a_word_gains_by_its_support_and_loses_by_its_rate_in_look_alikes():
     others = candidates(*["A dog."] * 3, "A wet dog."), candidates("A dog.", "A cat.")
     gains = distinction(own, Tally(own), list(map(Tally, others)))
     for_dog, for_wet = 1 / np.sqrt(1 + 1.5 / 0.03), (2 / 7) ** 0.7 / np.sqrt(1 + 0.25 / 0.03)
-    np.testing.assert_allclose(gains[[0, -1]], [for_dog, for_dog + for_wet])
+    expected = [for_dog + 0.05 - 2 * 0.01, for_dog + for_wet + 2 * 0.05 - 3 * 0.01]
+    np.testing.assert_allclose(gains[[0, -1]], expected)
 
 
 def test_true_details_do_not_carry_a_guess_in_with_them():
@@ -181,10 +182,10 @@ def test_look_alikes_share_a_caption_rather_than_take_an_implausible_one(stray):
     assert chosen(photos, 0.05) == ["A dog runs on grass."] * 2
 
 
-def test_a_vague_word_earns_nothing_and_a_lone_one_costs():
+def test_a_vague_word_costs_as_much_as_a_lone_one():
     own = candidates("A dog.", "A colored dog.", "A colored dog.", "A Nike dog.")
     plain, vague, _, lone = distinction(own, Tally(own), [Tally(KITCHEN)])
-    assert lone < plain == vague
+    assert lone == vague == pytest.approx(plain - 0.16 - 0.01)
 
 
 def test_a_count_that_half_of_the_candidates_have_may_be_added():
