@@ -18,7 +18,7 @@ _BACKDROPS = {"background", "floor", "platform", "surface"}  # The model's names
 _VAGUE_WORDS = {*_BACKDROPS, "color", "colored", "colour", "image", "some", "something"}
 _NUMBERS = {"pair", "two", "three", "four", "several"}  # The model often miscounts.
 # The strength and the terms of `distinction` were chosen on 600 of Flickr8k's validation photos.
-_FULL_STRENGTH = 24.0
+_FULL_STRENGTH = 12.0
 _SUPPORT_POWER, _RATE_FLOOR = 0.7, 0.03
 _CONFIRMED_WORD_GAIN, _EMPTY_WORD_COST, _ANY_WORD_COST = 0.05, 0.16, 0.01
 _MOST_DOUBT = 1.5  # Each added word counts 1 / its confirmations.
@@ -73,7 +73,9 @@ def choose(
 
     chosen: dict[int, Sentence] = {}
     for photo in sorted(scores, key=lambda photo: (-scores[photo].max(), candidates[photo])):
-        taken = [words_of(chosen[other].text) for other in rivals[photo] if other in chosen]
+        # Five neighbours do not cover a row of similar products, so theirs count too.
+        circle = rivals[photo].union(*(rivals[other] for other in rivals[photo]))
+        taken = [words_of(chosen[other].text) for other in circle if other in chosen]
         is_taken = [words_of(each.text) in taken for each in candidates[photo]]
         # A caption that is taken loses to any that is free, but not to one that is ruled out.
         best = np.argmax(scores[photo] - RULED_OUT / 2 * np.array(is_taken))

@@ -167,6 +167,12 @@ def test_only_neighbours_are_contrasted_but_either_one_makes_the_captions_differ
         assert first.text != second.text
 
 
+def test_the_look_alikes_of_a_look_alike_get_other_captions_too():
+    photos = [dog("brown"), dog("black"), dog("white")]
+    sentences = choose(photos, np.array([[1], [0], [1]]), 0.01)
+    assert len({each.text for each in sentences}) == 3
+
+
 def test_near_copies_get_one_caption_whatever_their_order():
     photos = [
         [Sentence("A dog runs.", short), Sentence("A dog runs fast.", long)]
