@@ -61,12 +61,11 @@ def choose(
     for photo, tally in tallies.items():
         near = {original[other] for other in neighbours[photo]} - {photo}  # A copy is no rival.
         alike = [o for o in sorted(near) if tally.likeness(tallies[o]) >= _LEAST_LIKENESS]
-        scores[photo] = merits(own := candidates[photo])
-        if alike:
-            gains = distinction(own, tally, [tallies[other] for other in alike])
-            is_doubtful = _are_doubtful(own, tally, plain=own[int(scores[photo].argmax())])
-            is_doubtful |= scores[photo] < _LEAST_MERIT
-            scores[photo] += _FULL_STRENGTH * distinctiveness**2 * gains - RULED_OUT * is_doubtful
+        merit = merits(own := candidates[photo])
+        is_doubtful = _are_doubtful(own, tally, own[int(merit.argmax())]) | (merit < _LEAST_MERIT)
+        gains = distinction(own, tally, [tallies[other] for other in alike]) if alike else 0
+        strength = _FULL_STRENGTH * distinctiveness**2
+        scores[photo] = merit + strength * gains - RULED_OUT * is_doubtful
         for other in alike:
             rivals[photo].add(other)
             rivals[other].add(photo)

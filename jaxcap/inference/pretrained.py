@@ -25,7 +25,7 @@ from jaxcap.images.listing import photos_under
 from jaxcap.inference.caption_model import CaptionModel
 from jaxcap.inference.captioning import Captioning
 from jaxcap.inference.captions import Caption
-from jaxcap.text.alt_text import completed, have_sure_names, without_filler
+from jaxcap.text.alt_text import completed, have_sure_names, without_false_pairs, without_filler
 
 # Asked for a "caption", the model reads more labels, and invents many of them.
 _PROMPT = "Describe the image in one short sentence."
@@ -84,11 +84,12 @@ class _SentenceModel(CaptionModel):
 
 
 def _tidied(candidates: Sequence[Sentence]) -> list[Sentence]:
-    """Without filler and unsure names. A text is as likely as all that were tidied to it."""
+    """Without filler, false pairs and unsure names. Wordings that merge add their probabilities."""
+    texts = without_false_pairs([without_filler(each.text) for each in candidates])
     totals = collections.defaultdict[str, float](float)
-    for text, probability in {each.text: each.probability for each in candidates}.items():
-        totals[without_filler(text)] += probability
-    texts = [without_filler(each.text) for each in candidates]
+    wordings = {each.text: (t, each.probability) for t, each in zip(texts, candidates, strict=True)}
+    for text, probability in wordings.values():
+        totals[text] += probability
     plain = [Sentence(t, totals[t], each.is_cut) for t, each in zip(texts, candidates, strict=True)]
     sure = list(itertools.compress(plain, have_sure_names(texts)))
     return plain if all(each.is_cut for each in sure) else sure

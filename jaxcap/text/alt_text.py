@@ -20,6 +20,11 @@ _IS_SHOWN = re.compile(
 _QUOTED = re.compile(r"""(?<= )["“'].*?(?:["”'](?!\w)|$)""")
 _NAME = re.compile(r"(?<= )\W*(?!T-shirt)[A-Z0-9]\S*")
 _LEAST_SUPPORT = 0.5
+_SHOE = "shoe|sandal|slipper|sneaker|boot|slide|flop|heel|flat"
+_ONE_SHOE = re.compile(rf"An? (?!.*\b(?:pair|(?:{_SHOE})s)\b).*\b(?:{_SHOE})\b", re.IGNORECASE)
+_TWO_SHOES = re.compile(rf"A pair of (.*?\b(?:{_SHOE}))s\b(.*)", re.IGNORECASE)
+_LEAST_SINGULARS = 1 / 8
+_FOR_ONE = {"are": "is", "have": "has", "them": "it", "they": "it", "their": "its"}
 # Near the start, a comma or an "and" only joins adjectives, as in "A black and white dog".
 _NEW_PHRASE = re.compile(r" (?:as|at|in|near|on|that|which|while|with) |(?<=.{20})(?:,| and) ")
 _UNFINISHED = re.compile(r"(?: (?:an?|the|and|as|at|by|for|from|in|of|on|to|with|is|are))+$")
@@ -40,6 +45,22 @@ def have_sure_names(sentences: Sequence[str]) -> list[bool]:
     claims = (" ".join(_QUOTED.findall(text) + _NAME.findall(text)) for text in sentences)
     needed = _LEAST_SUPPORT * len(sentences)
     return [all(counts[word] >= needed for word in words_of(claim)) for claim in claims]
+
+
+def without_false_pairs(sentences: Sequence[str]) -> list[str]:
+    """Turns "A pair of red shoes." into "A red shoe.", if enough candidates see just one.
+
+    The model calls most single shoes a pair, but hardly ever calls a pair a single shoe.
+    """
+    singulars = sum(bool(_ONE_SHOE.match(text)) for text in sentences)
+    if singulars < _LEAST_SINGULARS * len(sentences):
+        return list(sentences)
+    return [_as_one(*two.groups()) if (two := _TWO_SHOES.match(s)) else s for s in sentences]
+
+
+def _as_one(shoe: str, rest: str) -> str:
+    rest = re.sub(r"\w+", lambda word: _FOR_ONE.get(word[0], word[0]), rest)
+    return f"{'An' if shoe[0].lower() in 'aeio' else 'A'} {shoe}{rest}"
 
 
 def completed(text: str, is_cut: bool) -> str:

@@ -1,6 +1,6 @@
 import pytest
 
-from jaxcap.text.alt_text import completed, have_sure_names, without_filler
+from jaxcap.text.alt_text import completed, have_sure_names, without_false_pairs, without_filler
 
 
 @pytest.mark.parametrize(
@@ -52,3 +52,24 @@ def test_names_numbers_and_quotes_need_half_of_the_candidates():
     sure = ["A Nike shoe.", "A red Nike shoe.", "A nike shoe and a T-shirt.", "A man's Nike shoe."]
     guessed = ["A Puma shoe.", 'A shoe that says "run".', "A size 9 shoe."]
     assert have_sure_names(sure + guessed) == [True] * 4 + [False] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("A pair of red, white, and blue shoes.", "A red, white, and blue shoe."),
+        ("A pair of athletic shoes are on a shelf.", "An athletic shoe is on a shelf."),
+        ("A pair of Flip-Flops with a logo on them.", "A Flip-Flop with a logo on it."),
+        ("A pair of sandals with high heels.", "A sandal with high heels."),
+        ("A pair of shorts.", "A pair of shorts."),
+        ("A pair of swans are in the water.", "A pair of swans are in the water."),
+    ],
+)
+def test_a_pair_becomes_one_shoe_if_enough_candidates_see_one(text, expected):
+    assert without_false_pairs([text] * 7 + ["A red shoe."]) == [expected] * 7 + ["A red shoe."]
+
+
+@pytest.mark.parametrize("other", ["A red shoes.", "A pair of shoe.", "Two shoes.", "A swan."])
+def test_a_pair_stays_if_too_few_candidates_see_one_shoe(other):
+    candidates = ["A pair of shoes."] * 7 + [other, "A red shoe."]
+    assert without_false_pairs(candidates) == candidates
