@@ -31,7 +31,7 @@ PROPOSALS = []
 
 def propose(model, features, groups):
     PROPOSALS.append(len(groups))
-    return [[Sentence(text, 0.1) for text in [SAFE] * 5 + [own] * 3] for own in OWN[: len(groups)]]
+    return [[Sentence(SAFE, 0.1)] * 5 + [Sentence(own, 0.05)] * 3 for own in OWN[: len(groups)]]
 
 
 @pytest.fixture(scope="module")
