@@ -55,7 +55,7 @@ def choose(
     """
     if not distinctiveness:
         return list(map(plain_caption, candidates))
-    original = _originals(candidates)
+    strength, original = _FULL_STRENGTH * distinctiveness**2, _originals(candidates)
     tallies = {photo: Tally(candidates[photo]) for photo in set(original)}
     scores, rivals = {}, collections.defaultdict(set)
     for photo, tally in tallies.items():
@@ -64,7 +64,6 @@ def choose(
         merit = merits(own := candidates[photo])
         is_doubtful = _are_doubtful(own, tally, own[int(merit.argmax())]) | (merit < _LEAST_MERIT)
         gains = distinction(own, tally, [tallies[other] for other in alike]) if alike else 0
-        strength = _FULL_STRENGTH * distinctiveness**2
         scores[photo] = merit + strength * gains - RULED_OUT * is_doubtful
         for other in alike:
             rivals[photo].add(other)

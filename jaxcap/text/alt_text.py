@@ -50,7 +50,7 @@ def have_sure_names(sentences: Sequence[str]) -> list[bool]:
 def without_false_pairs(sentences: Sequence[str]) -> list[str]:
     """Turns "A pair of red shoes." into "A red shoe.", if enough candidates see just one.
 
-    The model calls most single shoes a pair, but hardly ever calls a pair a single shoe.
+    The model often calls one shoe a pair. Of two photos of true pairs, it called neither one shoe.
     """
     singulars = sum(bool(_ONE_SHOE.match(text)) for text in sentences)
     if singulars < _LEAST_SINGULARS * len(sentences):

@@ -169,7 +169,6 @@ def test_a_prompt_is_answered_in_a_process_that_imports_no_tensorflow(
     code = f"""
 import sys
 from jaxcap.cli import main
-from jaxcap.decoding.consensus import Sentence
 assert main({asked + named}) == main({asked + bulk}) == 0
 assert not {{"tensorflow", "torch", "transformers"}} & set(sys.modules)
 """
