@@ -23,7 +23,7 @@ _LEAST_SUPPORT = 0.5
 _SHOE = "shoe|sandal|slipper|sneaker|boot|slide|flop|heel|flat"
 _ONE_SHOE = re.compile(rf"An? (?!.*\b(?:pair|(?:{_SHOE})s)\b).*\b(?:{_SHOE})\b", re.IGNORECASE)
 _TWO_SHOES = re.compile(rf"A pair of (.*?\b(?:{_SHOE}))s\b(.*)", re.IGNORECASE)
-_LEAST_SINGULARS = 1 / 8
+_LEAST_SINGULARS = 1 / 16
 _FOR_ONE = {"are": "is", "have": "has", "them": "it", "they": "it", "their": "its"}
 # Near the start, a comma or an "and" only joins adjectives, as in "A black and white dog".
 _NEW_PHRASE = re.compile(r" (?:as|at|in|near|on|that|which|while|with) |(?<=.{20})(?:,| and) ")
@@ -50,7 +50,8 @@ def have_sure_names(sentences: Sequence[str]) -> list[bool]:
 def without_false_pairs(sentences: Sequence[str]) -> list[str]:
     """Turns "A pair of red shoes." into "A red shoe.", if enough candidates see just one.
 
-    The model often calls one shoe a pair. Of two photos of true pairs, it called neither one shoe.
+    The model often calls one shoe a pair, and seldom a pair one shoe: at most one of 32 candidates
+    did, on two photos of pairs and on 16 that we pasted together from single shoes.
     """
     singulars = sum(bool(_ONE_SHOE.match(text)) for text in sentences)
     if singulars < _LEAST_SINGULARS * len(sentences):

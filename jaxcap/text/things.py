@@ -8,12 +8,12 @@ from typing import NamedTuple
 from jaxcap.text.tokenizer import words_of
 
 _DETERMINERS = "a|an|two|three|four|several|some"
-_COLOURS = (
+COLOURS = (
     "beige|black|blue|brown|cyan|dark|gold|gray|green|grey|light|orange|pink|purple|red|silver"
     "|teal|white|yellow"
 )
 _ADJECTIVES = (
-    f"{_COLOURS}|circular|clear|colorful|cozy|large|modern|plain|rectangular|round|shiny|small"
+    f"{COLOURS}|circular|clear|colorful|cozy|large|modern|plain|rectangular|round|shiny|small"
     "|smooth|tall|vibrant|wooden"
 )
 _ENDS_A_THING = (
@@ -32,7 +32,7 @@ _FIRST = rf"(?!(?:{_ENDS_A_THING})\b)[\w'-]+"
 _NOUN = rf"(?:(?:{_ADJECTIVES})(?:,| and) )*{_FIRST}(?: (?!(?:{_IS_A_VERB})\b){_FIRST})*"
 _THING = re.compile(
     rf"\b(?:{_DETERMINERS}) (?P<noun>{_NOUN}(?: of {_NOUN})?)"
-    rf"(?P<clothes>(?: is)? (?:in|wearing) (?:an? )?(?=(?:{_COLOURS})\b){_NOUN})?"
+    rf"(?P<clothes>(?: is)? (?:in|wearing) (?:an? )?(?=(?:{COLOURS})\b){_NOUN})?"
 )
 _NO_THINGS = """
     background close close-up closeup color colour foreground image photo photograph picture scene
@@ -77,7 +77,7 @@ def _is_no_thing(phrase: str, others: Iterable[str] = ()) -> bool:
 
 def sets_apart(thing: Thing, captions: Sequence[str], others: Sequence[str]) -> bool:
     """Whether `captions` are sure of the thing, or of its colour, and `others` are not."""
-    colours = re.findall(rf"\b(?:{_COLOURS})\b", thing.phrase.partition(" in ")[0])
+    colours = re.findall(rf"\b(?:{COLOURS})\b", thing.phrase.partition(" in ")[0])
     shares = ((_share(word, captions), _share(word, others)) for word in (thing.noun, *colours))
     return any(own >= _LEAST_SHARE and other <= own / 2 for own, other in shares)
 

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from jaxcap.decoding.claims import Tally
 from jaxcap.decoding.consensus import Sentence
-from jaxcap.decoding.group_contrast import Tally, choose, distinction
+from jaxcap.decoding.group_contrast import choose, distinction
 
 STRENGTHS = [0.01, 0.5, 1]
 

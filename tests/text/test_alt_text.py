@@ -66,10 +66,11 @@ def test_names_numbers_and_quotes_need_half_of_the_candidates():
     ],
 )
 def test_a_pair_becomes_one_shoe_if_enough_candidates_see_one(text, expected):
-    assert without_false_pairs([text] * 7 + ["A red shoe."]) == [expected] * 7 + ["A red shoe."]
+    singles = ["A red shoe."] * 2
+    assert without_false_pairs([text] * 30 + singles) == [expected] * 30 + singles
 
 
 @pytest.mark.parametrize("other", ["A red shoes.", "A pair of shoe.", "Two shoes.", "A swan."])
 def test_a_pair_stays_if_too_few_candidates_see_one_shoe(other):
-    candidates = ["A pair of shoes."] * 7 + [other, "A red shoe."]
+    candidates = ["A pair of shoes."] * 30 + [other, "A red shoe."]
     assert without_false_pairs(candidates) == candidates
