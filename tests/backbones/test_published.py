@@ -15,6 +15,7 @@ RECORDED = json.loads(Path(__file__).with_name("published_outputs.json").read_te
 
 
 @pytest.mark.parametrize("name", RECORDED)
+@pytest.mark.slow
 def test_backbone_matches_its_publishers_output(name):
     try:
         backbone = Extractor(FeaturesConfig(name, stage=4), RECORDED[name]["revision"])

@@ -141,6 +141,7 @@ assert numbers_in(features) == list(range(30))
 """
 
 
+@pytest.mark.slow
 def test_two_processes_at_once_finish_what_a_killed_one_began(cache):
     def start(fatal):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

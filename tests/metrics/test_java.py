@@ -16,6 +16,7 @@ REFERENCES = {1: ["A cat."], 2: ["A brown dog.", "Dogs!"]}
 
 
 @needs_java
+@pytest.mark.slow
 def test_published_meteor(shared_data):
     folder = shared_data / "spot_the_diff" / "predictions"
     found = score(
@@ -96,6 +97,7 @@ def test_a_java_that_is_too_old_is_not_used(fake_java):
     assert "meteor" not in default_metrics(groups=False, changes=False, java=True)
 
 
+@pytest.mark.slow
 def test_a_java_that_hangs_is_stopped(fake_java, monkeypatch, tmp_path):
     record = tmp_path / "pid"
     fake_java("17", f"pathlib.Path({str(record)!r}).write_text(str(os.getpid())); time.sleep(60)")
