@@ -86,13 +86,15 @@ class _SentenceModel(CaptionModel):
 def _tidied(candidates: Sequence[Sentence]) -> list[Sentence]:
     """Without filler, false pairs and unsure names. Wordings that merge add their probabilities."""
     texts = without_false_pairs([without_filler(each.text) for each in candidates])
-    totals = collections.defaultdict[str, float](float)
-    wordings = {each.text: (t, each.probability) for t, each in zip(texts, candidates, strict=True)}
-    for text, probability in wordings.values():
-        totals[text] += probability
-    plain = [Sentence(t, totals[t], each.is_cut) for t, each in zip(texts, candidates, strict=True)]
-    sure = list(itertools.compress(plain, have_sure_names(texts)))
-    return plain if all(each.is_cut for each in sure) else sure
+    wordings = collections.defaultdict[str, dict[str, float]](dict)  # One drawn twice counts once.
+    for text, each in zip(texts, candidates, strict=True):
+        wordings[text][each.text] = each.probability
+    tidy = [
+        Sentence(text, sum(wordings[text].values()), each.is_cut)
+        for text, each in zip(texts, candidates, strict=True)
+    ]
+    sure = list(itertools.compress(tidy, have_sure_names(texts)))
+    return tidy if all(each.is_cut for each in sure) else sure
 
 
 def load_pretrained(
