@@ -18,8 +18,9 @@ _NO_PARTS = {*VAGUE_WORDS, *FUNCTION_WORDS, *COLOURS.split("|")}
 _OPENING = re.compile(r"(?:a pair of|\w+) ")
 _COLOURED = re.compile(rf"\b((?:(?:{COLOURS})(?:,? and |,? ))+)(?:colou?r(?:ed)? )?([\w'-]+)")
 _PICTURE_OF = re.compile(r"\b(?:design|drawing|graphic|image|logo|photo|picture|print)s? of ")
-# These were chosen on 420 training and validation photos of a shop, with model-labelled errors.
-_MOST_DOUBT = 1.5  # Each added word counts 1 / its confirmations.
+# The guards were chosen on Flickr8k's validation photos, and on 420 training and validation photos
+# of a shop with model-labelled errors.
+_DOUBT_OF_A_GUESS = 2  # Each added word counts 1 / its confirmations.
 _LEAST_RATE_OF_A_COLOURED_DETAIL = 1 / 8
 
 ColouredDetail = tuple[str, str]  # Such as ("white", "laces").
@@ -84,7 +85,7 @@ def are_doubtful(candidates: Sequence[Sentence], plain: Sentence) -> list[bool]:
     def is_doubtful(own: Claims) -> bool:
         added = own.content - safe.content - VAGUE_WORDS
         confirmations = list(map(tally.confirmations, added))
-        guesses = 0 in confirmations or math.fsum(1 / n for n in confirmations) > _MOST_DOUBT
+        guesses = math.fsum(1 / n if n else math.inf for n in confirmations) >= _DOUBT_OF_A_GUESS
         # The model often miscounts, and misreads a print, which is a small part of the photo.
         misreads = any(tally.rate(word) < 0.5 for word in added & (_NUMBERS | own.pictured))
         # It sees white, and it sees laces, but the white is the sole's.
