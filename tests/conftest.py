@@ -47,7 +47,7 @@ _OF_EQUATIONS = ("models", "losses", "decoding")
 def pytest_collection_modifyitems(items):
     """Whichever test first asks for one of these has to wait for it."""
     for item in items:
-        if {"change_run", "group_run", "browser"} & set(item.fixturenames):
+        if {"change_run", "group_run", "browser", "wheel"} & set(item.fixturenames):
             item.add_marker("slow")
 
 

@@ -30,7 +30,6 @@ def wheel(tmp_path_factory):
         yield archive
 
 
-@pytest.mark.slow
 def test_the_wheel_holds_the_package_with_its_configs_and_templates(wheel):
     names = {name for name in wheel.namelist() if ".dist-info/" not in name}
     configs = {f"jaxcap/{file.relative_to(ROOT)}" for file in ROOT.glob("configs/**/*.yaml")}

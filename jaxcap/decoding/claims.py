@@ -12,47 +12,54 @@ from jaxcap.text.things import COLOURS, things_in
 from jaxcap.text.tokenizer import words_of
 
 _BACKDROPS = {"background", "floor", "platform", "surface"}  # The model's names for blank space.
-VAGUE_WORDS = frozenset({*_BACKDROPS, "color", "colored", "colour", "image", "some", "something"})
+_ABOUT_COLOUR = {"color", "colored", "colors", "colour", "scheme"}
+VAGUE_WORDS = frozenset({*_BACKDROPS, *_ABOUT_COLOUR, "image", "some", "something"})
 _NUMBERS = {"pair", "two", "three", "four", "several"}
-_NO_PARTS = {*VAGUE_WORDS, *FUNCTION_WORDS, *COLOURS.split("|")}
-_OPENING = re.compile(r"(?:a pair of|\w+) ")
-_COLOURED = re.compile(rf"\b((?:(?:{COLOURS})(?:,? and |,? ))+)(?:colou?r(?:ed)? )?([\w'-]+)")
+_COLOUR = re.compile(
+    rf"\b(?:{COLOURS}|cream|golden|khaki|maroon|navy|tan|turquoise)\b(?:-colou?red)?"
+)
+_COLOURED = re.compile(rf"((?:{_COLOUR.pattern}(?:,? and |,? ))+)(?:colou?r(?:ed)? )?([\w'-]+)")
+_NAME_NO_PART = {*FUNCTION_WORDS, *_ABOUT_COLOUR, "or"}
+_ENDS_THE_SUBJECT = re.compile(r" (?:against|are|at|has|have|in|is|on|wearing|with)\b")
 _PICTURE_OF = re.compile(r"\b(?:design|drawing|graphic|image|logo|photo|picture|print)s? of ")
-# The guards were chosen on Flickr8k's validation photos, and on 420 training and validation photos
-# of a shop with model-labelled errors.
-_DOUBT_OF_A_GUESS = 2  # Each added word counts 1 / its confirmations.
-_LEAST_RATE_OF_A_COLOURED_DETAIL = 1 / 8
 
-ColouredDetail = tuple[str, str]  # Such as ("white", "laces").
+# The guards know only English. They were chosen on Flickr8k's validation photos, and on 420
+# training and validation photos of a shop, with model-labelled errors.
+_TOO_MUCH_DOUBT = 2  # Each added word counts 1 / its confirmations.
+# The share of the candidates that must make each of the claims that are most often wrong.
+_FOR_A_COUNT_OR_PRINT = 1 / 2
+_FOR_A_KIND = 1 / 4  # A T-shirt becomes a "jersey", a "dress" or a "toy shirt".
+_FOR_A_COLOUR = 1 / 7
+_FOR_A_COLOURED_PART = 1 / 8  # The model sees white and laces, but the white is the sole's.
 
 
 class Claims(NamedTuple):
     words: tuple[str, ...]
     content: frozenset[str]
     subject: str | None
-    coloured_details: frozenset[ColouredDetail]
-    pictured: frozenset[str]  # The words after "with a picture of".
+    kind: frozenset[str]  # The words that name the subject.
+    coloured_parts: frozenset[tuple[str, str]]  # After the subject, such as ("white", "laces").
+    pictured: frozenset[str]  # After the subject, all that follows "a picture of".
 
 
 @functools.lru_cache(maxsize=256)  # A photo's candidates are read several times in a row.
 def claims_of(text: str) -> Claims:
-    words, lower = tuple(words_of(text)), text.lower()
-    content = frozenset(words) - FUNCTION_WORDS
-    subject = next((thing.noun for thing in things_in(text)), None)
-    picture = _PICTURE_OF.search(lower)
-    pictured = frozenset(words_of(lower[picture.end() :]) if picture else ())
-    return Claims(words, content, subject, _coloured_details(lower), pictured)
-
-
-def _coloured_details(text: str) -> frozenset[ColouredDetail]:
-    """The subject's own colours are no detail: they are seldom wrong, and listed in many ways."""
-    subject_start = opening.end() if (opening := _OPENING.match(text)) else 0
-    return frozenset(
-        (colour, match[2])
-        for match in _COLOURED.finditer(text)
-        if match.start() > subject_start and match[2] not in _NO_PARTS
-        for colour in re.findall(COLOURS, match[1])
+    words = tuple(words_of(text))
+    phrase, subject = next(iter(things_in(text)), ("", None))
+    rest = _after(_ENDS_THE_SUBJECT, text.lower())
+    coloured_parts = frozenset(
+        (colour, part)
+        for colours, part in _COLOURED.findall(rest)
+        if part not in _NAME_NO_PART and not _COLOUR.fullmatch(part)
+        for colour in _COLOUR.findall(colours)
     )
+    content, kind = frozenset(words) - FUNCTION_WORDS, frozenset(words_of(phrase))
+    pictured = frozenset(words_of(_after(_PICTURE_OF, rest)))
+    return Claims(words, content, subject, kind, coloured_parts, pictured)
+
+
+def _after(pattern: re.Pattern[str], text: str) -> str:
+    return text[match.end() :] if (match := pattern.search(text)) else ""
 
 
 class Tally:
@@ -75,23 +82,30 @@ class Tally:
         return sum(count * other.counts[word] for word, count in self.counts.items()) / (norms or 1)
 
 
-def are_doubtful(candidates: Sequence[Sentence], plain: Sentence) -> list[bool]:
-    """Whether each of a photo's candidates adds to its `plain` caption what is probably untrue."""
-    tally, safe = Tally(candidates), claims_of(plain.text)
+def are_doubtful(candidates: Sequence[Sentence], plain_caption: Sentence) -> list[bool]:
+    """Whether each of a photo's candidates adds to its plain caption what is probably untrue."""
+    tally, plain = Tally(candidates), claims_of(plain_caption.text)
     claims = [claims_of(each.text) for each in candidates]
-    details = collections.Counter(detail for each in claims for detail in each.coloured_details)
-    enough = max(2, _LEAST_RATE_OF_A_COLOURED_DETAIL * tally.size)
+    parts = collections.Counter(part for each in claims for part in each.coloured_parts)
+    enough = max(2, _FOR_A_COLOURED_PART * tally.size)
+
+    def least_rate(word: str, own: Claims) -> float:
+        if word in _NUMBERS or word in own.pictured:
+            return _FOR_A_COUNT_OR_PRINT
+        if _COLOUR.fullmatch(word):
+            return _FOR_A_COLOUR
+        # A person may well be "a young surfer".
+        return _FOR_A_KIND if word in own.kind and plain.subject != "person" else 0
 
     def is_doubtful(own: Claims) -> bool:
-        added = own.content - safe.content - VAGUE_WORDS
-        confirmations = list(map(tally.confirmations, added))
-        guesses = math.fsum(1 / n if n else math.inf for n in confirmations) >= _DOUBT_OF_A_GUESS
-        # The model often miscounts, and misreads a print, which is a small part of the photo.
-        misreads = any(tally.rate(word) < 0.5 for word in added & (_NUMBERS | own.pictured))
-        # It sees white, and it sees laces, but the white is the sole's.
-        miscolours = any(details[d] < enough for d in own.coloured_details - safe.coloured_details)
-        # As in "A woman wearing" a shirt: rare among look-alikes because it is usually invented.
-        displaces_subject = safe.subject in own.words and own.subject != safe.subject
-        return guesses or misreads or miscolours or displaces_subject
+        added = own.content - plain.content - VAGUE_WORDS
+        doubt = math.fsum(1 / n if (n := tally.confirmations(w)) else math.inf for w in added)
+        return (
+            doubt >= _TOO_MUCH_DOUBT
+            or any(tally.rate(word) < least_rate(word, own) for word in added)
+            or any(parts[part] < enough for part in own.coloured_parts - plain.coloured_parts)
+            # As in "A woman wearing" a shirt: rare among look-alikes because it is often invented.
+            or (plain.subject in own.words and own.subject != plain.subject)
+        )
 
     return list(map(is_doubtful, claims))

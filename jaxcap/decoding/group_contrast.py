@@ -58,7 +58,7 @@ def _originals(candidates: Sequence[Sequence[Sentence]]) -> list[int]:
 def _plausibility(candidates: Sequence[Sentence]) -> np.ndarray:
     """Each one's merit, with the doubtful and the very unlikely ones ruled out."""
     merit = merits(candidates)
-    is_doubtful = np.array(are_doubtful(candidates, plain=candidates[int(merit.argmax())]))
+    is_doubtful = np.array(are_doubtful(candidates, candidates[int(merit.argmax())]))
     return merit - RULED_OUT * (is_doubtful | (merit < _LEAST_MERIT))
 
 

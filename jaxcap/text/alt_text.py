@@ -54,7 +54,7 @@ def without_false_pairs(sentences: Sequence[str]) -> list[str]:
     did, on two photos of pairs and on 16 that we pasted together from single shoes.
     """
     singulars = sum(bool(_ONE_SHOE.match(text)) for text in sentences)
-    if singulars < _LEAST_SINGULARS * len(sentences):
+    if singulars < max(2, _LEAST_SINGULARS * len(sentences)):
         return list(sentences)
     return [_as_one(*two.groups()) if (two := _TWO_SHOES.match(s)) else s for s in sentences]
 

@@ -72,5 +72,6 @@ def test_a_pair_becomes_one_shoe_if_enough_candidates_see_one(text, expected):
 
 @pytest.mark.parametrize("other", ["A red shoes.", "A pair of shoe.", "Two shoes.", "A swan."])
 def test_a_pair_stays_if_too_few_candidates_see_one_shoe(other):
-    candidates = ["A pair of shoes."] * 30 + [other, "A red shoe."]
-    assert without_false_pairs(candidates) == candidates
+    for pairs in (7, 30):
+        candidates = ["A pair of shoes."] * pairs + [other, "A red shoe."]
+        assert without_false_pairs(candidates) == candidates
