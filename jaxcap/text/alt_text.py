@@ -50,8 +50,8 @@ def have_sure_names(sentences: Sequence[str]) -> list[bool]:
 def without_false_pairs(sentences: Sequence[str]) -> list[str]:
     """Turns "A pair of red shoes." into "A red shoe.", if enough candidates see just one.
 
-    The model often calls one shoe a pair, and seldom a pair one shoe: at most one of 32 candidates
-    did, on two photos of pairs and on 16 that we pasted together from single shoes.
+    The model often calls one shoe a pair, and seldom a pair one shoe. This rule misjudged one of
+    three photos of pairs, in which the shoes overlap, and none of 16 that we pasted together.
     """
     singulars = sum(bool(_ONE_SHOE.match(text)) for text in sentences)
     if singulars < max(2, _LEAST_SINGULARS * len(sentences)):
