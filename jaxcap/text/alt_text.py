@@ -21,10 +21,10 @@ _QUOTED = re.compile(r"""(?<= )["“'].*?(?:["”'](?!\w)|$)""")
 _NAME = re.compile(r"(?<= )\W*(?!T-shirt)[A-Z0-9]\S*")
 _LEAST_SUPPORT = 0.5
 _SHOE = "shoe|sandal|slipper|sneaker|boot|slide|flop|heel|flat"
-_ONE_SHOE = re.compile(rf"An? (?!.*\b(?:pair|(?:{_SHOE})s)\b).*\b(?:{_SHOE})\b", re.IGNORECASE)
+_ONE_SHOE = re.compile(rf"(?i)An? (?!.*\b(?:another|pair|(?:{_SHOE})s)\b).*\b(?:{_SHOE})\b")
 _TWO_SHOES = re.compile(rf"A pair of (.*?\b(?:{_SHOE}))s\b(.*)", re.IGNORECASE)
 _LEAST_SINGULARS = 1 / 16
-_FOR_ONE = {"are": "is", "have": "has", "them": "it", "they": "it", "their": "its"}
+_FOR_ONE = {"are": "is", "have": "has", "sit": "sits", "them": "it", "they": "it", "their": "its"}
 # Near the start, a comma or an "and" only joins adjectives, as in "A black and white dog".
 _NEW_PHRASE = re.compile(r" (?:as|at|in|near|on|that|which|while|with) |(?<=.{20})(?:,| and) ")
 _UNFINISHED = re.compile(r"(?: (?:an?|the|and|as|at|by|for|from|in|of|on|to|with|is|are))+$")

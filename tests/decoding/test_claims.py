@@ -60,11 +60,19 @@ def test_among_few_candidates_a_coloured_part_still_needs_a_second(times, expect
         ("A jersey.", 8),
         ("A toy shirt.", 8),
         ("A shirt with a picture of a soldier.", 16),
+        ("A shirt featuring a picture of a soldier.", 16),
+        ("A shirt with five buttons.", 16),
+        ("A shirts.", 16),
     ],
 )
 def test_each_kind_of_claim_needs_its_share_of_the_candidates(text, needed):
     assert is_doubtful(text, needed - 1, "A shirt with a picture.")
     assert not is_doubtful(text, needed, "A shirt with a picture.")
+
+
+@pytest.mark.parametrize(("times", "expected"), [(1, True), (4, True), (5, False)])
+def test_a_white_background_does_not_confirm_a_white_shoe(times, expected):
+    assert is_doubtful("A white shoe.", times, "A shoe on a white background.") == expected
 
 
 def test_a_person_may_be_named_more_closely_by_few_candidates():

@@ -61,6 +61,7 @@ def test_names_numbers_and_quotes_need_half_of_the_candidates():
         ("A pair of athletic shoes are on a shelf.", "An athletic shoe is on a shelf."),
         ("A pair of Flip-Flops with a logo on them.", "A Flip-Flop with a logo on it."),
         ("A pair of sandals with high heels.", "A sandal with high heels."),
+        ("A pair of boots sit on a shelf.", "A boot sits on a shelf."),
         ("A pair of shorts.", "A pair of shorts."),
         ("A pair of swans are in the water.", "A pair of swans are in the water."),
     ],
@@ -70,7 +71,9 @@ def test_a_pair_becomes_one_shoe_if_enough_candidates_see_one(text, expected):
     assert without_false_pairs([text] * 30 + singles) == [expected] * 30 + singles
 
 
-@pytest.mark.parametrize("other", ["A red shoes.", "A pair of shoe.", "Two shoes.", "A swan."])
+@pytest.mark.parametrize(
+    "other", ["A red shoes.", "A pair of shoe.", "A boot by another boot.", "Two shoes.", "A swan."]
+)
 def test_a_pair_stays_if_too_few_candidates_see_one_shoe(other):
     for pairs in (7, 30):
         candidates = ["A pair of shoes."] * pairs + [other, "A red shoe."]
