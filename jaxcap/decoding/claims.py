@@ -18,10 +18,9 @@ _NUMBERS = {"pair", "two", "three", "four", "five", "six", "several"}
 _COLOUR = re.compile(
     rf"\b(?:{COLOURS}|cream|golden|khaki|maroon|navy|tan|turquoise)\b(?:-colou?red)?"
 )
-_COLOURED = re.compile(rf"((?:{_COLOUR.pattern}(?:,? and |,? ))+)(?:colou?r(?:ed)? )?([\w'-]+)")
-_COLOURED_BACKDROP = re.compile(
-    rf"(?:{_COLOUR.pattern}(?:,? and |,? ))+(?:colou?r(?:ed)? )?(?:{'|'.join(sorted(_BACKDROPS))})"
-)
+_COLOUR_LIST = rf"((?:{_COLOUR.pattern}(?:,? and |,? ))+)(?:colou?r(?:ed)? )?"
+_COLOURED = re.compile(rf"{_COLOUR_LIST}([\w'-]+)")
+_COLOURED_BACKDROP = re.compile(rf"{_COLOUR_LIST}(?:{'|'.join(sorted(_BACKDROPS))})")
 _NAME_NO_PART = {*FUNCTION_WORDS, *_ABOUT_COLOUR, "or"}
 _ENDS_THE_SUBJECT = re.compile(r" (?:against|are|at|featuring|has|have|in|is|on|wearing|with)\b")
 _PICTURE_OF = re.compile(r"\b(?:design|drawing|graphic|image|logo|photo|picture|print)s? of ")
@@ -88,9 +87,11 @@ class Tally:
         return sum(count * other.counts[word] for word, count in self.counts.items()) / (norms or 1)
 
 
-def are_doubtful(candidates: Sequence[Sentence], plain_caption: Sentence) -> list[bool]:
+def are_doubtful(
+    candidates: Sequence[Sentence], tally: Tally, plain_caption: Sentence
+) -> list[bool]:
     """Whether each of a photo's candidates adds to its plain caption what is probably untrue."""
-    tally, plain = Tally(candidates), claims_of(plain_caption.text)
+    plain = claims_of(plain_caption.text)
     claims = [claims_of(each.text) for each in candidates]
     colours = collections.Counter(colour for each in claims for colour in each.colours)
     parts = collections.Counter(part for each in claims for part in each.coloured_parts)

@@ -37,7 +37,7 @@ def choose(
     for photo, tally in tallies.items():
         near = {original[other] for other in neighbours[photo]} - {photo}  # A copy is no rival.
         alike = [o for o in sorted(near) if tally.likeness(tallies[o]) >= _LEAST_LIKENESS]
-        scores[photo] = _plausibility(own := candidates[photo])
+        scores[photo] = _plausibility(own := candidates[photo], tally)
         if alike:
             scores[photo] += strength * distinction(own, tally, [tallies[o] for o in alike])
         for other in alike:
@@ -55,10 +55,10 @@ def _originals(candidates: Sequence[Sequence[Sentence]]) -> list[int]:
     return [originals[own] for own in texts]
 
 
-def _plausibility(candidates: Sequence[Sentence]) -> np.ndarray:
+def _plausibility(candidates: Sequence[Sentence], tally: Tally) -> np.ndarray:
     """Each one's merit, with the doubtful and the very unlikely ones ruled out."""
     merit = merits(candidates)
-    is_doubtful = np.array(are_doubtful(candidates, candidates[int(merit.argmax())]))
+    is_doubtful = np.array(are_doubtful(candidates, tally, candidates[int(merit.argmax())]))
     return merit - RULED_OUT * (is_doubtful | (merit < _LEAST_MERIT))
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from jaxcap.decoding.claims import are_doubtful, claims_of
+from jaxcap.decoding.claims import Tally, are_doubtful, claims_of
 from jaxcap.decoding.consensus import Sentence
 
 
@@ -8,7 +8,8 @@ def is_doubtful(text, times, plain, others=(), size=32):
     """Of `size` candidates, in which the plain caption fills the rest."""
     texts = [*[text] * times, *others]
     texts += [plain] * (size - len(texts))
-    return are_doubtful([Sentence(each, 0.1) for each in texts], Sentence(plain, 0.1))[0]
+    candidates = [Sentence(each, 0.1) for each in texts]
+    return are_doubtful(candidates, Tally(candidates), Sentence(plain, 0.1))[0]
 
 
 @pytest.mark.parametrize(
